@@ -1,0 +1,47 @@
+"""Named arrays in one file of the work folder, as NumPy's .npz: checksummed, and never pickled."""
+
+import zipfile
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark.ragged import Array, Ragged
+from sisg_spark.storage import Location, unique
+from sisg_spark.text.strings import from_bytes, to_bytes
+
+
+def save(folder: Location, kind: str, **contents: Array | Ragged | pa.Array) -> str:
+    """Write a file under a name that no other attempt knows, and return that name."""
+    arrays: dict[str, Any] = {}
+    for key, value in contents.items():
+        plain = to_bytes(value) if isinstance(value, pa.Array) else value
+        if isinstance(plain, Ragged):
+            arrays |= {f"{key}.starts": plain.starts, f"{key}.values": plain.values}
+        else:
+            arrays[key] = plain
+    name = f"{kind}-{unique()}.npz"
+    with (folder / name).create() as file:
+        np.savez(file, **arrays)
+    return name
+
+
+class Archive:
+    """Reads only the arrays that are asked for."""
+
+    def __init__(self, file: Location) -> None:
+        self._file = file
+
+    def array(self, key: str) -> Array:
+        try:
+            with self._file.open() as file, np.load(file, allow_pickle=False) as arrays:
+                array: Array = arrays[key]
+        except (zipfile.BadZipFile, ValueError, EOFError) as error:
+            raise OSError(f"{self._file} is damaged: {error}") from error
+        return array
+
+    def ragged(self, key: str) -> Ragged:
+        return Ragged(self.array(f"{key}.starts"), self.array(f"{key}.values"))
+
+    def strings(self, key: str) -> pa.Array:
+        return from_bytes(self.ragged(key))

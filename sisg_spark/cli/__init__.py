@@ -1,0 +1,1 @@
+"""The `sisg` command."""

@@ -1,0 +1,87 @@
+"""The commands that look into a model."""
+
+import argparse
+import json
+from collections.abc import Callable
+from typing import Any
+
+from sisg_spark.model.model import load, open_checked
+from sisg_spark.progress import Progress
+from sisg_spark.storage import Location
+from sisg_spark.units import show_bytes
+
+
+def add_commands(commands: Any) -> None:
+    add_model_command(commands, "info", _info)
+    nearest = add_model_command(commands, "nearest", _nearest)
+    nearest.add_argument("word")
+    _add_neighbour_flags(nearest)
+
+
+def add_model_command(
+    commands: Any, name: str, run: Callable[[argparse.Namespace], None]
+) -> argparse.ArgumentParser:
+    """Add a command that reads a model. Its help is the docstring of `run`."""
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=run.__doc__, description=run.__doc__
+    )
+    parser.add_argument("model", help="The model's folder.")
+    parser.add_argument("--json", action="store_true", help="Print JSON.")
+    parser.set_defaults(run=run)
+    return parser
+
+
+def _add_neighbour_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-k", type=int, default=10, help="How many words. Default: 10.")
+    parser.add_argument("--min-count", type=int, default=0, help="Leave out rarer words.")
+
+
+def _info(options: argparse.Namespace) -> None:
+    """Check a model's files, and describe it."""
+    location, manifest = open_checked(Location.of(options.model))
+    if options.json:
+        print(json.dumps(manifest.to_json()))
+        return
+    lines = {
+        "model": location,
+        "version": manifest.version,
+        "created": manifest.created,
+        "words": f"{manifest.rows('words'):,}",
+        "n-gram rows": f"{manifest.rows('subwords'):,}",
+        "dimensions": manifest.dim,
+        "size": show_bytes(sum(file.size for file in manifest.files)),
+        "settings": _pairs(manifest.settings),
+        "corpus": _pairs(manifest.corpus),
+        "plan": _pairs(manifest.plan),
+    }
+    if manifest.rounds:
+        last = manifest.rounds[-1]
+        lines["last round"] = _pairs({key: last[key] for key in ("training_loss", "held_out_loss")})
+    print("\n".join(f"{name:<12} {value}" for name, value in lines.items() if value))
+
+
+def _nearest(options: argparse.Namespace) -> None:
+    """List the words nearest to a word, seen or not."""
+    model = load(options.model)
+    found = model.nearest(options.word, options.k, min_count=options.min_count)
+    if not model.vectors([options.word]).any():
+        Progress().warn(
+            f"{options.word!r} has no vector: it is unknown, and so are all its n-grams."
+        )
+    _print_scored(found, "word", "similarity", as_json=options.json)
+
+
+def _print_scored(rows: list[tuple[str, float]], *names: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps([dict(zip(names, row, strict=True)) for row in rows]))
+        return
+    # A word is the user's text: it must not steer the terminal.
+    shown = [text if text.isprintable() else repr(text) for text, _ in rows]
+    width = max(map(len, shown), default=0)
+    for text, (_, score) in zip(shown, rows, strict=True):
+        print(f"{text:<{width}}  {score:.4f}")
+
+
+def _pairs(values: dict[str, Any]) -> str:
+    shown = {k: f"{v:.4g}" if isinstance(v, float) else v for k, v in values.items()}
+    return " ".join(f"{key}={value}" for key, value in shown.items() if value is not None)

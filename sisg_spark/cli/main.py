@@ -1,0 +1,71 @@
+"""Parsing the command line, and turning failures into messages and exit codes."""
+
+import argparse
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import metadata
+from typing import Any, NoReturn
+
+from sisg_spark.cli import looking, training
+from sisg_spark.errors import SisgError, TransientError, UsageError
+from sisg_spark.settings import suggestion
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)  # a new flag must not break an old command
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        options = _parse(arguments)
+        options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `sisg nearest ... | head -1`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (SisgError, OSError) as error:
+        if "--verbose" in arguments:
+            traceback.print_exc()
+        print(f"Error: {error}", file=sys.stderr)
+        return _exit_code(error)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _exit_code(error: SisgError | OSError) -> int:
+    if isinstance(error, SisgError):
+        return error.exit_code
+    mistakes = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
+    return (UsageError if isinstance(error, mistakes) else TransientError).exit_code
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = _Parser(prog="sisg", description="Train subword word vectors on Spark, and use them.")
+    parser.add_argument("--version", action="version", version=_version())
+    commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
+    for group in (training, looking):
+        group.add_commands(commands)
+    options, unknown = parser.parse_known_args(arguments)
+    if unknown:
+        command = commands.choices[options.command]
+        name = unknown[0].partition("=")[0]
+        hint = suggestion(name, command._option_string_actions) or f" See {command.prog} --help."
+        raise UsageError(f"Unknown {'setting' if name[:1] == '-' else 'argument'} {name}.{hint}")
+    return options
+
+
+def _version() -> str:
+    try:
+        return metadata.version("sisg-spark")
+    except metadata.PackageNotFoundError:  # shipped to a cluster as a plain zip
+        return "unknown"

@@ -1,0 +1,155 @@
+"""The vocabulary and its character n-grams, from the chunks' counts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark import archives
+from sisg_spark.archives import Archive
+from sisg_spark.ragged import Array, Ragged
+from sisg_spark.storage import Location
+from sisg_spark.text.lexicon import Lexicon
+from sisg_spark.text.ngrams import Subwords
+
+_COMBINED_ROWS = 1 << 20  # a task holds about this many counts before it passes them on
+_WORD_BATCH = 1 << 15
+
+
+class Words(NamedTuple):
+    """The vocabulary, most frequent first."""
+
+    file: str
+    size: int
+    tokens: int
+
+
+class NgramPart(NamedTuple):
+    """The n-grams of one range of buckets."""
+
+    file: str
+    ngrams: int
+    buckets: int  # those that are reached
+    colliding: int  # n-grams that share their bucket with another
+    uses: int  # over all words
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    words: Words
+    ngram_parts: list[NgramPart]
+
+    def total(self, figure: str) -> int:
+        """Add up one of `NgramPart`'s figures."""
+        return sum(getattr(part, figure) for part in self.ngram_parts)
+
+    @property
+    def collision_rate(self) -> float:
+        return self.total("colliding") / max(self.total("ngrams"), 1)
+
+    def buckets(self, folder: Location) -> Array:
+        """Return the buckets that have a row, ascending. Their rows follow the words' own."""
+        parts = [Archive(folder / part.file).array("reached") for part in self.ngram_parts]
+        return np.concatenate([np.zeros(0, np.int32), *parts])
+
+
+def partial_counts(folder: Location, chunks: list[str]) -> Iterator[pa.RecordBatch]:
+    """Yield (word, count) for some chunks, combined as far as bounded memory allows."""
+    waiting: list[pa.Table] = []
+    for number, name in enumerate(chunks, 1):
+        chunk = Archive(folder / name)
+        waiting.append(pa.table({"word": chunk.strings("words"), "count": chunk.array("counts")}))
+        if sum(map(len, waiting)) >= _COMBINED_ROWS or number == len(chunks):
+            combined = _summed(waiting, ["word"], ["count"])
+            yield from combined.cast(_COUNTS).to_batches(max_chunksize=1 << 16)
+            waiting = []
+
+
+_COUNTS = pa.schema({"word": pa.string(), "count": pa.int64()})
+
+
+def write_words(folder: Location, max_vocab: int | None, counts: Iterable[pa.RecordBatch]) -> Words:
+    """Rank the final (word, count) rows. Ties go by spelling, so that the order is repeatable."""
+    schema = pa.schema({"word": pa.large_string(), "count": pa.int64()})
+
+    def ranked(tables: list[pa.Table]) -> pa.Table:
+        table = pa.concat_tables(tables).sort_by([("count", "descending"), ("word", "ascending")])
+        return table.slice(0, max_vocab)
+
+    waiting, rows = [schema.empty_table()], 0
+    for batch in counts:
+        waiting.append(pa.Table.from_batches([batch]).cast(schema))
+        rows += len(batch)
+        if max_vocab and rows > 2 * max_vocab + _COMBINED_ROWS:
+            waiting, rows = [ranked(waiting)], max_vocab
+    table = ranked(waiting)
+    lexicon, totals = Lexicon.of(table["word"].combine_chunks()), table["count"].to_numpy()
+    file = archives.save(folder, "words", counts=totals, **lexicon._asdict())
+    return Words(file, len(table), int(totals.sum()))
+
+
+def read_lexicon(folder: Location, words: Words) -> Lexicon:
+    file = Archive(folder / words.file)
+    return Lexicon(file.strings("words"), file.array("fingerprints"), file.array("positions"))
+
+
+def count_ngrams(folder: Location, words: Words, subwords: Subwords, buckets: range) -> NgramPart:
+    """Count the vocabulary's n-grams that fall in `buckets`.
+
+    Every task hashes every word, which is far cheaper than a shuffle of the n-grams would be.
+    """
+    file = Archive(folder / words.file)
+    spellings, counts = file.strings("words"), file.array("counts")
+    partial, uses = [], 0
+    for start in range(0, words.size, _WORD_BATCH):
+        ngrams = subwords.of(spellings.slice(start, _WORD_BATCH))
+        bucket = ngrams.buckets.values
+        ours = np.flatnonzero((bucket >= buckets.start) & (bucket < buckets.stop))
+        word = np.searchsorted(ngrams.buckets.starts, ours, side="right") - 1
+        encoded = ngrams.strings(ours).dictionary_encode()
+        ngram, size = encoded.indices.to_numpy().astype(np.int64), len(encoded.dictionary)
+        pairs = np.sort(ngram * _WORD_BATCH + word)
+        distinct_pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+        bucket_of = np.zeros(size, np.int32)
+        bucket_of[ngram] = bucket[ours]
+        columns = {
+            "ngram": encoded.dictionary,
+            "bucket": bucket_of,
+            "count": np.bincount(ngram, counts[start + word], size).astype(np.int64),
+            "words": np.bincount(distinct_pairs // _WORD_BATCH, minlength=size),
+        }
+        partial.append(pa.table(columns))
+        uses += len(ours)
+    table = _summed(partial, ["ngram", "bucket"], ["count", "words"])
+    table = table.sort_by([("bucket", "ascending"), ("ngram", "ascending")])
+    numbers = {name: table[name].to_numpy() for name in ("count", "words", "bucket")}
+    reached, sharing = np.unique(numbers["bucket"], return_counts=True)
+    strings = table["ngram"].combine_chunks()
+    name = archives.save(folder, "ngrams", ngram=strings, reached=reached, **numbers)
+    return NgramPart(name, len(table), len(reached), int(sharing[sharing > 1].sum()), uses)
+
+
+def word_rows(folder: Location, vocabulary: Vocabulary, subwords: Subwords) -> Ragged:
+    """Return each word's rows of the input table: its own, then one for each n-gram."""
+    spellings = Archive(folder / vocabulary.words.file).strings("words")
+    reached, size = vocabulary.buckets(folder), vocabulary.words.size
+    rows = Ragged(np.zeros(size + 1, np.int64), np.empty(size + vocabulary.total("uses"), np.int32))
+    for start in range(0, size, _WORD_BATCH):
+        buckets = subwords.of(spellings.slice(start, _WORD_BATCH)).buckets
+        own = np.arange(start, start + len(buckets.lengths))
+        distinct, which = np.unique(buckets.values, return_inverse=True)
+        ngram_rows = (size + np.searchsorted(reached, distinct))[which]
+        rows.starts[own + 1] = rows.starts[start] + np.cumsum(buckets.lengths + 1)
+        batch = slice(rows.starts[start], rows.starts[own[-1] + 1])
+        rows.values[batch] = np.insert(ngram_rows, buckets.starts[:-1], own)
+    return rows
+
+
+def _summed(tables: list[pa.Table], keys: list[str], figures: list[str]) -> pa.Table:
+    groups = pa.concat_tables(tables).group_by(keys, use_threads=False)
+    sums = groups.aggregate([(figure, "sum") for figure in figures])
+    return sums.select(keys + [f"{figure}_sum" for figure in figures]).rename_columns(
+        keys + figures
+    )

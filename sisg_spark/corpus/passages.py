@@ -1,0 +1,75 @@
+"""Cutting text files into passages that tasks read independently.
+
+Cuts fall at fixed offsets, moved on to the next line end, or to the next space within a very long
+line. So they depend on neither the cluster nor the compression, and one huge line is shared out.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sisg_spark.corpus.listing import InputFile
+
+PASSAGE_BYTES = 4 << 20
+_LOOKAHEAD = 1 << 20
+_MOST_TASK_BYTES = 128 << 20
+_OPENING_BYTES = 16 << 10  # what opening a file costs, as bytes read
+_CUTS = [
+    re.compile(rb"[\r\n]"),
+    re.compile(rb"[\0\t\v\f ]|\xc2\xa0|\xe2\x80[\x80-\x8a\xa8\xa9\xaf]|\xe3\x80\x80"),
+]
+
+
+class Split(NamedTuple):
+    """Passages `first` to `stop` of a file. A file that cannot seek is all in its first split."""
+
+    file: InputFile
+    first: int
+    stop: int
+
+
+def share_out(files: list[InputFile], slots: int) -> list[list[Split]]:
+    """Cut large files and gather small ones into tasks of about one size."""
+    total = sum(file.size + _OPENING_BYTES for file in files)
+    task_bytes = min(max(total / slots, PASSAGE_BYTES), _MOST_TASK_BYTES)
+    step = -int(-task_bytes // PASSAGE_BYTES)
+    tasks: list[list[Split]] = []
+    filled = task_bytes
+    for file in files:
+        for first in range(0, -(-file.size // PASSAGE_BYTES), step):
+            if filled >= task_bytes:
+                tasks.append([])
+                filled = 0
+            tasks[-1].append(Split(file, first, first + step))
+            filled += min(file.size - first * PASSAGE_BYTES, step * PASSAGE_BYTES) + _OPENING_BYTES
+    return tasks
+
+
+def passages(stream: Any, split: Split) -> Iterator[bytes]:
+    """Yield the split's passages from a stream of UTF-8."""
+    if stream.seekable():
+        stream.seek(split.first * PASSAGE_BYTES)
+    elif split.first:
+        return
+    text = stream.read(PASSAGE_BYTES + _LOOKAHEAD)
+    start = _cut(text, 0) if split.first else 3 * text.startswith(codecs.BOM_UTF8)
+    passage = split.first
+    while text:
+        end = _cut(text, PASSAGE_BYTES)
+        yield text[start:end]
+        passage += 1
+        if passage == split.stop and stream.seekable():
+            return
+        text, start = text[PASSAGE_BYTES:] + stream.read(PASSAGE_BYTES), end - PASSAGE_BYTES
+
+
+def _cut(text: bytes, offset: int) -> int:
+    """Return where the passage that nominally starts at `offset` really does."""
+    limit = offset + _LOOKAHEAD
+    for pattern in _CUTS:
+        if found := pattern.search(text, offset, limit):
+            return found.start()
+    if len(text) < limit:
+        return len(text)
+    return next((at for at in range(limit - 4, limit) if text[at] & 0xC0 != 0x80), limit)

@@ -1,0 +1,23 @@
+"""The failures that get a message instead of a traceback, and the exit code of each."""
+
+
+class SisgError(Exception):
+    """A failure whose message names its cause and its remedy."""
+
+    exit_code = 1
+
+
+class UsageError(SisgError, ValueError):
+    """The settings, the input or a model file are wrong. The same command would fail again."""
+
+    exit_code = 2
+
+
+class DivergedError(UsageError):
+    """The weights blew up, and training more cautiously did not help."""
+
+
+class TransientError(SisgError):
+    """The cluster or the storage failed. The same command may succeed, and resumes."""
+
+    exit_code = 75  # EX_TEMPFAIL of sysexits.h

@@ -1,0 +1,1 @@
+"""The mathematics of training: arrays in, arrays out, with no files and no Spark."""

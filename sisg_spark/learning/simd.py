@@ -1,0 +1,162 @@
+"""Rows of weights as values that live in vector registers.
+
+Inside a kernel, `load(table, i)` gives a row that supports `a + b`, `number * a` and `dot(a, b)`.
+The row's width is part of the table's Numba type, so every operation is unrolled for it. LLVM
+lowers the 16-float lanes to whatever the CPU has: AVX-512, AVX2, SSE or NEON.
+"""
+
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from sisg_spark.ragged import Array
+
+LANE = 16  # floats in a cache line
+_LANE_TYPE = ir.VectorType(ir.FloatType(), LANE)
+_INT = ir.IntType(32)
+_FUSE = ("contract",)  # lets a multiply and an add become one instruction, and nothing more
+
+
+class Table(NamedTuple):
+    """Rows padded with zeros to whole cache lines, and aligned to them."""
+
+    values: Array  # float32 (rows, padded width)
+    lanes: tuple[int, ...]  # only its length matters: it carries the width into the Numba type
+
+    @staticmethod
+    def zeros(rows: int, dim: int) -> "Table":
+        width = padded(dim)
+        memory = np.zeros(rows * width + LANE, np.float32)
+        skip = -(memory.ctypes.data // 4) % LANE
+        return Table(
+            memory[skip : skip + rows * width].reshape(rows, width), (0,) * (width // LANE)
+        )
+
+    @staticmethod
+    def of(values: Array) -> "Table":
+        table = Table.zeros(*values.shape)
+        table.values[:, : values.shape[1]] = values
+        return table
+
+
+def padded(dim: int) -> int:
+    return -(-dim // LANE) * LANE
+
+
+class _Row(types.Type):
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"Row{lanes}")
+
+
+@register_model(_Row)
+class _RowModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: _Row) -> None:
+        super().__init__(manager, row, ir.ArrayType(_LANE_TYPE, row.lanes))
+
+
+def _row_of(table: Any) -> _Row:
+    return _Row(len(table[1]))
+
+
+def _split(builder: Any, row: Any) -> list[Any]:
+    return [builder.extract_value(row, lane) for lane in range(row.type.count)]
+
+
+def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """Return a pointer to each lane of the row that (table, index, ...) names."""
+    table, index = signature.args[:2]
+    values = context.make_array(table[0])(context, builder, builder.extract_value(arguments[0], 0))
+    lanes = _row_of(table).lanes
+    row = context.cast(builder, arguments[1], index, types.intp)
+    first = builder.bitcast(values.data, _LANE_TYPE.as_pointer())
+    start = builder.gep(first, [builder.mul(row, row.type(lanes))])
+    return [builder.gep(start, [_INT(lane)]) for lane in range(lanes)]
+
+
+@intrinsic
+def load(_: Any, table: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        addresses = _addresses(context, builder, signature, arguments)
+        return cgutils.pack_array(builder, [builder.load(at, align=64) for at in addresses])
+
+    return _row_of(table)(table, index), emit
+
+
+@intrinsic
+def store(_: Any, table: Any, index: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        addresses = _addresses(context, builder, signature, arguments)
+        for at, lane in zip(addresses, _split(builder, arguments[2]), strict=True):
+            builder.store(lane, at, align=64)
+
+    return types.void(table, index, row), emit
+
+
+@intrinsic
+def prefetch(_: Any, table: Any, index: Any) -> Any:
+    """Start to fetch a row that will soon be read and written."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_writing, keep_close, is_data = _INT(1), _INT(3), _INT(1)
+        for at in _addresses(context, builder, signature, arguments):
+            address = builder.bitcast(at, cgutils.voidptr_t)
+            builder.call(function, [address, for_writing, keep_close, is_data])
+
+    return types.void(table, index), emit
+
+
+@intrinsic
+def zero_row(_: Any, table: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_value_type(signature.return_type)(None)
+
+    return _row_of(table)(table), emit
+
+
+@intrinsic
+def dot(_: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(_split(builder, arguments[0]), _split(builder, arguments[1]), strict=True)
+        total, *rest = [builder.fmul(a, b, flags=_FUSE) for a, b in pairs]
+        for product in rest:
+            total = builder.fadd(total, product, flags=_FUSE)
+        while (half := total.type.count // 2) > 0:
+            picks = [ir.VectorType(_INT, half)(list(range(at, at + half))) for at in (0, half)]
+            total = builder.fadd(*[builder.shuffle_vector(total, total, pick) for pick in picks])
+        return builder.extract_element(total, _INT(0))
+
+    return types.float32(left, right), emit
+
+
+@type_callable(operator.add)
+@type_callable(operator.iadd)
+def _type_add(_: Any) -> Any:
+    return lambda left, right: left if isinstance(left, _Row) and left == right else None
+
+
+@lower_builtin(operator.add, _Row, _Row)
+@lower_builtin(operator.iadd, _Row, _Row)
+def _emit_add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    pairs = zip(_split(builder, arguments[0]), _split(builder, arguments[1]), strict=True)
+    return cgutils.pack_array(builder, [builder.fadd(a, b, flags=_FUSE) for a, b in pairs])
+
+
+@type_callable(operator.mul)
+def _type_scale(_: Any) -> Any:
+    return lambda number, row: row if number == types.float32 and isinstance(row, _Row) else None
+
+
+@lower_builtin(operator.mul, types.float32, _Row)
+def _emit_scale(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    first = builder.insert_element(_LANE_TYPE(None), arguments[0], _INT(0))
+    spread = builder.shuffle_vector(first, first, ir.VectorType(_INT, LANE)(None))
+    lanes = [builder.fmul(spread, lane, flags=_FUSE) for lane in _split(builder, arguments[1])]
+    return cgutils.pack_array(builder, lanes)

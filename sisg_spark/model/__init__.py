@@ -1,0 +1,1 @@
+"""The stored model: its format, and look-up with no Spark."""

@@ -1,0 +1,195 @@
+"""The stored model, for reader and writer alike. docs/format.md describes it."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sisg_spark.errors import UsageError
+from sisg_spark.ragged import Array
+from sisg_spark.records import from_json, to_json
+from sisg_spark.storage import Location, unique
+from sisg_spark.text.ngrams import Subwords
+from sisg_spark.text.tokenizers import RULES_VERSION, TOKENIZERS
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+_VECTOR = pa.list_(pa.float32())
+TABLES = {
+    "words": pa.schema({"word": pa.string(), "count": pa.int64(), "vector": _VECTOR}),
+    "subwords": pa.schema({"bucket": pa.int32(), "vector": _VECTOR}),
+    "ngrams": pa.schema(
+        {"ngram": pa.string(), "count": pa.int64(), "words": pa.int64(), "bucket": pa.int32()}
+    ),
+    "training": pa.schema({"word": pa.string(), "input": _VECTOR, "context": _VECTOR}),
+}
+_FILE_NAME = re.compile(rf"({'|'.join(TABLES)})/[\w-]+\.parquet")
+_GROUP_BYTES = 8 << 20  # small row groups, so that Spark reads them with little memory
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    path: str  # within the model
+    rows: int
+    size: int
+    sha256: str
+
+    @property
+    def table(self) -> str:
+        return self.path.partition("/")[0]
+
+
+@dataclass(frozen=True)
+class TokenizerRules:
+    name: str
+    version: int = RULES_VERSION
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """Says that a model is whole, and what it is. It is written last."""
+
+    created: str
+    run: str  # the same for all attempts of one run
+    settings: dict[str, Any]
+    tokenizer: TokenizerRules
+    offset: list[float] = field(default_factory=list)  # what centring took from every input row
+    corpus: dict[str, Any] = field(default_factory=dict)
+    plan: dict[str, Any] = field(default_factory=dict)
+    rounds: list[dict[str, Any]] = field(default_factory=list)
+    files: list[StoredFile]  # each table's rows are in this order
+
+    @property
+    def dim(self) -> int:
+        return int(self.settings["dim"])
+
+    @property
+    def subwords(self) -> Subwords:
+        return Subwords.of_settings(self.settings)
+
+    @property
+    def version(self) -> str:
+        """Identify the model by what decides its answers, wherever and whenever it was written."""
+        served = [[file.rows, file.sha256] for file in self.served]
+        content = to_json([self.dim, self.subwords, self.tokenizer, served])
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+    @property
+    def served(self) -> list[StoredFile]:
+        """The files that look-up reads."""
+        return self.table("words") + self.table("subwords")
+
+    def table(self, name: str) -> list[StoredFile]:
+        return [file for file in self.files if file.table == name]
+
+    def rows(self, table: str) -> int:
+        return sum(file.rows for file in self.table(table))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, "version": self.version, **to_json(self)}
+
+
+def write_manifest(model: Location, manifest: Manifest) -> None:
+    text = json.dumps(manifest.to_json(), indent=1, allow_nan=False)
+    (model / MANIFEST).write(text.encode() + b"\n", durable=True)
+
+
+def read_manifest(model: Location) -> Manifest:
+    file = model / MANIFEST
+    if not (entry := model.stat()):
+        raise UsageError(f"There is no model at {model}: the path does not exist.")
+    if entry.size is not None or not file.exists():
+        raise UsageError(f"{model} is not a finished model: it has no {MANIFEST}.")
+    try:
+        data = json.loads(file.read())
+        if data["format_version"] > FORMAT_VERSION:
+            raise _too_new(file, f"format version {data['format_version']}")
+        manifest = from_json(Manifest, data)
+        if manifest.tokenizer.name not in TOKENIZERS or manifest.tokenizer.version > RULES_VERSION:
+            raise _too_new(file, f"the tokenizer {to_json(manifest.tokenizer)}")
+        intact = manifest.version == data["version"]
+    except UsageError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(file, f"it cannot be read ({error!r})") from None
+    if not intact or not all(_FILE_NAME.fullmatch(stored.path) for stored in manifest.files):
+        raise damaged(file, "it has been altered")
+    return manifest
+
+
+def write_part(model: Location, table: str, number: int, columns: Mapping[str, Any]) -> StoredFile:
+    """Write one file of a table. A two-dimensional array is a column of vectors."""
+    schema = TABLES[table]
+    data = pa.table([_column(columns[name]) for name in schema.names], schema.names).cast(schema)
+    sink = pa.BufferOutputStream()
+    flat = [column.name for column in schema if column.type != _VECTOR]
+    pq.write_table(
+        data,
+        sink,
+        row_group_size=max(len(data) * _GROUP_BYTES // max(data.nbytes, 1), 1),
+        compression=dict.fromkeys(flat, "snappy"),  # floats do not compress
+        write_statistics=flat,
+        use_dictionary=False,
+    )
+    content = sink.getvalue()
+    path = f"{table}/part-{number:05}-{unique()}.parquet"
+    with (model / path).create(durable=True) as file:
+        file.write(content)
+    return StoredFile(path, len(data), content.size, hashlib.sha256(content).hexdigest())
+
+
+def read_checked(model: Location, stored: StoredFile) -> bytes:
+    """Return a file's bytes if they are those that the manifest lists."""
+    file = model / stored.path
+    try:
+        content = file.read()
+    except FileNotFoundError:
+        raise damaged(file, "it is missing") from None
+    if len(content) != stored.size:
+        raise damaged(file, f"it has {len(content):,} bytes, not {stored.size:,}")
+    if hashlib.sha256(content).hexdigest() != stored.sha256:
+        raise damaged(file, "its checksum is wrong")
+    return content
+
+
+def read_table(model: Location, manifest: Manifest, table: str) -> Iterator[dict[str, Any]]:
+    """Yield a table's columns a few rows at a time: strings as Arrow's, all else as NumPy's."""
+    for stored in manifest.table(table):
+        file = pq.ParquetFile(pa.BufferReader(read_checked(model, stored)))
+        for group in range(file.num_row_groups):
+            rows = file.read_row_group(group, use_threads=False)
+            if len(rows):
+                yield {name: _values(rows[name].combine_chunks()) for name in rows.column_names}
+
+
+def damaged(file: Location, how: str) -> UsageError:
+    return UsageError(f"{file} is damaged: {how}. Copy the model again, or retrain it.")
+
+
+def _too_new(file: Location, what: str) -> UsageError:
+    return UsageError(f"{file} has {what}, which is newer than this sisg-spark. Upgrade it.")
+
+
+def vector_column(vectors: Array, missing: Array | None = None) -> pa.Array:
+    """Wrap a matrix as an Arrow array<float>, NULL where `missing` says."""
+    rows, dim = vectors.shape
+    offsets = pa.array(np.arange(rows + 1) * dim, pa.int32())
+    values = pa.array(np.ascontiguousarray(vectors, np.float32).reshape(-1))
+    mask = None if missing is None or not missing.any() else pa.array(missing)
+    return pa.ListArray.from_arrays(offsets, values, mask=mask)
+
+
+def _column(values: Any) -> Any:
+    return vector_column(values) if getattr(values, "ndim", 1) == 2 else values
+
+
+def _values(column: pa.Array) -> Any:
+    if pa.types.is_list(column.type):
+        return column.flatten().to_numpy().reshape(len(column), -1)
+    return column.cast(pa.large_string()) if pa.types.is_string(column.type) else column.to_numpy()

@@ -1,0 +1,88 @@
+"""The model as Python programs use it."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark.errors import UsageError
+from sisg_spark.model.format import Manifest, read_manifest
+from sisg_spark.model.neighbours import nearest
+from sisg_spark.model.unpacking import unpack, verify
+from sisg_spark.model.vectors import Vectors
+from sisg_spark.ragged import Array
+from sisg_spark.storage import Location
+from sisg_spark.text.tokenizers import TOKENIZERS
+
+
+class Model:
+    """Word vectors, memory-mapped and safe to share between threads. Get one from `load`."""
+
+    def __init__(self, location: Location, manifest: Manifest) -> None:
+        self._location, self._manifest = location, manifest
+        tokenizer = TOKENIZERS[manifest.tokenizer.name]
+        self._vectors = Vectors(unpack(location, manifest), tokenizer, manifest.subwords)
+
+    def __repr__(self) -> str:
+        return f"<sisg_spark.Model {self._location}, version {self.version}>"
+
+    @property
+    def dim(self) -> int:
+        return self._manifest.dim
+
+    @property
+    def version(self) -> str:
+        """A hash of the vectors: equal versions give equal answers."""
+        return self._manifest.version
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The vocabulary, most frequent first."""
+        return list(self._vectors.lexicon.words.to_pylist())
+
+    def vectors(self, words: Iterable[str]) -> Array:
+        """Return a float32 row for each word. An unseen word is built from its n-grams."""
+        return self._vectors.of_words(_column(words))
+
+    def text_vectors(self, texts: Iterable[str]) -> Array:
+        """Return a float32 row for each text: the mean of its tokens' unit vectors."""
+        return self._vectors.of_texts(self._vectors.tokenizer.split_all(_column(texts)))
+
+    def nearest(self, word: str, k: int = 10, *, min_count: int = 0) -> list[tuple[str, float]]:
+        """Return (word, cosine) for the `k` nearest other words seen `min_count` times or more."""
+        column = _column([word])
+        itself = self._vectors.positions(self._vectors.tokens_of_words(column))
+        return self._nearest_to(self._vectors.of_words(column), itself, k, min_count)
+
+    def _nearest_to(
+        self, query: Array, excluded: Array, k: int, min_count: int
+    ) -> list[tuple[str, float]]:
+        if k < 0:
+            raise UsageError(f"k must be 0 or more, not {k}.")
+        arrays = self._vectors.arrays
+        candidates = int(np.count_nonzero(arrays.counts >= min_count))
+        found = nearest(arrays, query, k, excluded[None], candidates)
+        words = self._vectors.lexicon.words.take(found.words.values).to_pylist()
+        return list(zip(words, found.cosines.tolist(), strict=True))
+
+
+def load(path: "str | os.PathLike[str]") -> Model:
+    """Open the model in a folder, local or remote. This needs no Spark and no Java."""
+    return Model(*open_checked(Location.of(path)))
+
+
+def open_checked(location: Location) -> tuple[Location, Manifest]:
+    """Return a model's manifest, once its files have been checked against it."""
+    manifest = read_manifest(location)
+    verify(location, manifest)
+    return location, manifest
+
+
+def _column(texts: Iterable[str]) -> pa.Array:
+    if isinstance(texts, str):
+        raise TypeError(f"Pass a list of strings, such as [{texts[:40]!r}].")
+    # As bytes, since a Python string may hold lone surrogates, which Arrow's strings refuse.
+    encoded = [t.encode(errors="surrogatepass") if isinstance(t, str) else t for t in texts]
+    return pa.array(encoded, pa.large_binary())

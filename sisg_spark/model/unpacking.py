@@ -1,0 +1,165 @@
+"""A machine's one unpacked copy of each model, which all its processes memory-map.
+
+Copies are named by the model's version, which is a hash of its content. So a copy is never stale,
+whatever has since been written to the model's path.
+"""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark.cache import cache_folder
+from sisg_spark.errors import UsageError
+from sisg_spark.model.format import Manifest, read_checked, read_table
+from sisg_spark.ragged import Array, Ragged
+from sisg_spark.storage import Location
+from sisg_spark.text.lexicon import Lexicon
+from sisg_spark.text.strings import from_bytes, to_bytes
+
+_DEFAULT_SIZE = "20g"
+_LAYOUT = 1  # of an unpacked copy
+
+
+class Unpacked(NamedTuple):
+    """The arrays that look-up needs, a file each."""
+
+    word_starts: Array
+    word_bytes: Array
+    fingerprints: Array
+    positions: Array
+    counts: Array
+    vectors: Array
+    norms: Array
+    buckets: Array  # ascending
+    subwords: Array
+
+    @property
+    def lexicon(self) -> Lexicon:
+        words = from_bytes(Ragged(self.word_starts, self.word_bytes))
+        return Lexicon(words, self.fingerprints, self.positions)
+
+
+def unpack(model: Location, manifest: Manifest) -> Unpacked:
+    """Map this machine's copy of the model, making it first if there is none."""
+    folder = cache_folder("models") / f"{manifest.version}-{_LAYOUT}"
+    with _locked(folder):
+        try:
+            unpacked = _map(folder)
+        except (FileNotFoundError, ValueError, EOFError):  # not made yet, or cleaned up in part
+            _make_room(folder, sum(file.size for file in manifest.served))
+            _write(model, manifest, folder)
+            unpacked = _map(folder)
+        os.utime(folder)
+    return unpacked
+
+
+def mapped(version: str) -> Unpacked | None:
+    """Map this machine's copy of a version, if it has one."""
+    with contextlib.suppress(FileNotFoundError, ValueError, EOFError):
+        return _map(cache_folder("models") / f"{version}-{_LAYOUT}")
+    return None
+
+
+def verify(model: Location, manifest: Manifest) -> None:
+    """Check every file against the manifest, unless none was touched since the last check here.
+
+    A table that look-up does without may be absent, but only as a whole.
+    """
+    present = {
+        entry.name: entry for entry in model.entries(recursive=True) if entry.size is not None
+    }
+    tables = {name.partition("/")[0] for name in present} | {"words", "subwords"}
+    files = [file for file in manifest.files if file.table in tables]
+    state: list[object] = [(file, present.get(file.path)) for file in files]
+    if model.is_local:  # a modification time can be set back, but a change time cannot
+        state += [os.stat((model / f.path).path).st_ctime_ns for f in files if f.path in present]
+    note = cache_folder("verified") / hashlib.sha256(str(model).encode()).hexdigest()[:32]
+    stamp = hashlib.sha256(repr(state).encode()).hexdigest()
+    with contextlib.suppress(FileNotFoundError):
+        if note.read_text() == stamp:
+            return
+    for file in files:
+        read_checked(model, file)
+    note.write_text(stamp)
+
+
+def _map(folder: Path) -> Unpacked:
+    files = (np.load(folder / f"{name}.npy", mmap_mode="r") for name in Unpacked._fields)
+    return Unpacked(*map(np.asarray, files))
+
+
+def _write(model: Location, manifest: Manifest, folder: Path) -> None:
+    draft = folder.with_suffix(".draft")
+    for leftover in (draft, folder):
+        shutil.rmtree(leftover, ignore_errors=True)
+    draft.mkdir()
+    try:
+        small = {}
+        words, counts, norms, buckets = [pa.array([], pa.large_string())], [], [], []
+        with _matrix(draft / "vectors.npy", manifest.rows("words"), manifest.dim) as append:
+            for batch in read_table(model, manifest, "words"):
+                append(batch["vector"].data)
+                words.append(batch["word"])
+                counts.append(batch["count"])
+                norms.append(np.linalg.norm(batch["vector"], axis=1))
+        with _matrix(draft / "subwords.npy", manifest.rows("subwords"), manifest.dim) as append:
+            for batch in read_table(model, manifest, "subwords"):
+                append(batch["vector"].data)
+                buckets.append(batch["bucket"])
+        lexicon = Lexicon.of(pa.concat_arrays(words))
+        small["word_starts"], small["word_bytes"] = to_bytes(lexicon.words)
+        small["fingerprints"], small["positions"] = lexicon.fingerprints, lexicon.positions
+        small["counts"], small["norms"] = np.concatenate(counts), np.concatenate(norms)
+        small["buckets"] = np.concatenate([np.zeros(0, np.int32), *buckets])
+        for name, array in small.items():
+            np.save(draft / f"{name}.npy", array)
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _matrix(path: Path, rows: int, dim: int) -> Iterator[Callable[[memoryview], int]]:
+    """Write a .npy file a few rows at a time. A full disk is an error, where a map would crash."""
+    with path.open("wb") as file:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (rows, dim)}
+        np.lib.format.write_array_header_1_0(file, header)
+        yield file.write
+
+
+@contextlib.contextmanager
+def _locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+
+
+def _make_room(folder: Path, needed: int) -> None:
+    """Remove the copies that were used longest ago. A process that maps one keeps its view."""
+    copies = []
+    for other in folder.parent.iterdir():
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            size = sum(file.stat().st_size for file in other.iterdir())
+            copies.append((other.stat().st_mtime, size, other))
+    excess = needed + sum(size for _, size, _ in copies) - _size_limit()
+    for _, size, other in sorted(copies):
+        if excess > 0:
+            with contextlib.suppress(BlockingIOError), _locked(other, wait=False):
+                shutil.rmtree(other, ignore_errors=True)
+                excess -= size
+
+
+def _size_limit() -> float:
+    text = os.environ.get("SISG_CACHE_SIZE") or _DEFAULT_SIZE
+    if not (size := re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", text.strip().lower())):
+        raise UsageError(f"SISG_CACHE_SIZE must be a size such as 500m or 20g, not {text!r}.")
+    return float(size[1]) * float(1024 ** " kmgt".index(size[2] or " "))

@@ -1,0 +1,102 @@
+"""Vectors for any word or text, from an unpacked model. Strings arrive as Arrow arrays."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark.model.unpacking import Unpacked
+from sisg_spark.ragged import Array, Ragged
+from sisg_spark.text.lexicon import UNKNOWN
+from sisg_spark.text.ngrams import Subwords
+from sisg_spark.text.strings import to_bytes
+from sisg_spark.text.tokenizers import Tokenizer, Tokens, too_long
+
+_BLOCK_FLOATS = 1 << 16  # sums are built in blocks that stay in cache
+_UNSEEN_BYTES = 1 << 17  # of words whose n-grams are cut at once
+
+
+class Vectors:
+    def __init__(self, arrays: Unpacked, tokenizer: Tokenizer, subwords: Subwords) -> None:
+        self.arrays, self.tokenizer, self.subwords = arrays, tokenizer, subwords
+        self.lexicon = arrays.lexicon
+        self.dim: int = arrays.vectors.shape[1]
+
+    def of_words(self, words: pa.Array) -> Array:
+        """Return the mean of the vectors of each word's tokens."""
+        tokens = self.tokens_of_words(words)
+        vectors = self.of_tokens(tokens.words)
+        if (tokens.ids.lengths == 1).all():
+            single: Array = vectors.take(tokens.ids.values, axis=0)
+            return single
+        return _means(vectors, tokens.ids, tokens.ids.lengths)
+
+    def of_texts(self, tokens: Tokens) -> Array:
+        """Return the mean of each text's unit vectors, with zero vectors left out."""
+        vectors = unit(self.of_tokens(tokens.words))
+        ids = tokens.ids.filter(vectors.any(axis=1)[tokens.ids.values])
+        return _means(vectors, ids, ids.lengths)
+
+    def of_tokens(self, tokens: pa.Array) -> Array:
+        """Return the stored vector of each known token, and for any other its n-grams' mean."""
+        positions = self.lexicon.find(tokens)
+        vectors: Array = self.arrays.vectors.take(positions, axis=0, mode="clip")
+        vectors[positions == UNKNOWN] = 0
+        unseen = np.flatnonzero((positions == UNKNOWN) & ~too_long(tokens))
+        for batch in _batches(unseen, to_bytes(tokens).lengths[unseen] + 2, _UNSEEN_BYTES):
+            buckets = self.subwords.of(tokens.take(batch)).buckets
+            rows = Ragged(buckets.starts, self.bucket_rows(buckets.values))
+            trained = rows.filter(rows.values != UNKNOWN)  # a bucket with no row counts as zeros
+            vectors[batch] = _means(self.arrays.subwords, trained, buckets.lengths)
+        return vectors
+
+    def tokens_of_words(self, words: pa.Array) -> Tokens:
+        return self.tokenizer.split_all(words)
+
+    def positions(self, tokens: Tokens) -> Array:
+        """Return the vocabulary position of each text that is one known token, or UNKNOWN."""
+        found = np.full(len(tokens.ids.lengths), UNKNOWN, np.int32)
+        single = np.flatnonzero(tokens.ids.lengths == 1)
+        found[single] = self.lexicon.find(tokens.words)[
+            tokens.ids.values[tokens.ids.starts[single]]
+        ]
+        return found
+
+    def bucket_rows(self, buckets: Array) -> Array:
+        """Return each bucket's row of the subword table, or UNKNOWN."""
+        known = self.arrays.buckets
+        if not len(known):
+            return np.full(len(buckets), UNKNOWN)
+        at = np.minimum(np.searchsorted(known, buckets), len(known) - 1)
+        return np.where(known[at] == buckets, at, UNKNOWN)
+
+
+def unit(vectors: Array) -> Array:
+    """Scale rows to length 1. Zeros stay zeros."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    scaled: Array = vectors / np.where(lengths > 0, lengths, np.float32(1))
+    return scaled
+
+
+def _means(table: Array, rows: Ragged, divisors: Array) -> Array:
+    """Sum each list's rows of `table`, in the list's order, and divide."""
+    lengths = rows.lengths
+    means = np.zeros((len(lengths), table.shape[1]), np.float32)
+    longest_first = np.argsort(-lengths, kind="stable")
+    step = max(_BLOCK_FLOATS // table.shape[1], 1)
+    for block in (longest_first[at : at + step] for at in range(0, len(lengths), step)):
+        first, sizes = rows.starts[block], lengths[block]
+        sums = np.zeros((len(block), table.shape[1]), np.float32)
+        # Add every list's first row, then every second one, and so on: few, large operations.
+        unfinished = np.searchsorted(-sizes, -np.arange(sizes[0]), side="left")
+        for rank, lists in enumerate(unfinished.tolist()):
+            sums[:lists] += table.take(rows.values[first[:lists] + rank], axis=0)
+        means[block] = sums / np.maximum(divisors[block], 1, dtype=np.float32)[:, None]
+    return means
+
+
+def _batches(items: Array, sizes: Array, limit: int) -> Iterator[Array]:
+    edges = np.flatnonzero(np.diff(np.cumsum(sizes) // limit, prepend=-1))
+    for start, stop in pairwise([*edges.tolist(), len(items)]):
+        yield items[start:stop]

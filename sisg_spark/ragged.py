@@ -1,0 +1,44 @@
+"""Lists of unequal lists, held as two flat arrays."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Ragged(NamedTuple):
+    """List `i` is `values[starts[i]:starts[i + 1]]`."""
+
+    starts: Array  # int64, one more than there are lists
+    values: Array
+
+    @staticmethod
+    def from_lengths(lengths: Array, values: Array) -> "Ragged":
+        starts = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=starts[1:])
+        return Ragged(starts, values)
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.starts)
+
+    def take(self, lists: Array) -> "Ragged":
+        """Return the given lists, in that order."""
+        first = self.starts[lists]
+        lengths = self.starts[lists + 1] - first
+        return Ragged.from_lengths(lengths, self.values[runs(first, lengths)])
+
+    def filter(self, keep: Array) -> "Ragged":
+        """Return the same lists with only the values where `keep` is true."""
+        dropped = np.flatnonzero(~keep)
+        return Ragged(self.starts - np.searchsorted(dropped, self.starts), self.values[keep])
+
+
+def runs(first: Array | int, lengths: Array) -> Array:
+    """Return the ranges `first[i]` to `first[i] + lengths[i]`, joined."""
+    before = np.cumsum(lengths, dtype=np.int64) - lengths
+    positions: Array = np.repeat(first - before, lengths)
+    positions += np.arange(len(positions))
+    return positions

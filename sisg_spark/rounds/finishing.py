@@ -1,0 +1,81 @@
+"""The tasks that turn the last round's shards into the model's Parquet tables."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from sisg_spark.archives import Archive
+from sisg_spark.model.format import StoredFile, write_part
+from sisg_spark.ragged import Array
+from sisg_spark.rounds.meter import Meter
+from sisg_spark.rounds.plan import CONTEXTS, INPUTS, Shard
+from sisg_spark.rounds.replica import Replica, read_inputs, vectors_of
+from sisg_spark.rounds.run import Job
+from sisg_spark.storage import Location
+
+_CENTRE_WORDS = 30_000
+_FEWEST_TO_CENTRE = 100  # the mean of a few words is their meaning, not a shared offset
+
+
+def common_offset(job: Job) -> list[float]:
+    """Return the mean vector of the most frequent words, or zeros where it is to stay."""
+    size = job.run.size
+    if not job.run.settings.centre or size.words < _FEWEST_TO_CENTRE:
+        return [0.0] * size.dim
+    vectors = _word_vectors(job, np.arange(min(size.words, _CENTRE_WORDS)))
+    return list(vectors.mean(axis=0, dtype=np.float64).astype(np.float32).tolist())
+
+
+def writing_tasks(job: Job) -> list[Callable[[Job, Location, Array], list[StoredFile]]]:
+    """Return tasks that together write every table, in the order of its rows."""
+    writers = {CONTEXTS: _write_words, INPUTS: _write_subwords}
+    shards = [s for s in job.run.plan.shards if s.table == CONTEXTS or s.stop > job.run.size.words]
+    if not job.run.size.buckets:  # an empty table, which still has its columns
+        shards.append(Shard(INPUTS, job.run.size.words, job.run.size.words))
+    tasks = [partial(writers[shard.table], number, shard) for number, shard in enumerate(shards)]
+    return [
+        *tasks,
+        *(partial(_write_ngrams, n) for n in range(len(job.run.vocabulary.ngram_parts))),
+    ]
+
+
+def _write_words(
+    number: int, shard: Shard, job: Job, stage: Location, offset: Array
+) -> list[StoredFile]:
+    ids = np.arange(shard.start, shard.stop)
+    file = Archive(job.corpus / job.run.vocabulary.words.file)
+    words = file.strings("words").take(ids)
+    finished = {"word": words, "count": file.array("counts")[ids]}
+    finished["vector"] = _word_vectors(job, ids) - offset
+    rows = {"input": _rows(job, INPUTS, ids) - offset, "context": _rows(job, CONTEXTS, ids)}
+    return [
+        write_part(stage, "words", number, finished),
+        write_part(stage, "training", number, {"word": words, **rows}),
+    ]
+
+
+def _write_subwords(
+    number: int, shard: Shard, job: Job, stage: Location, offset: Array
+) -> list[StoredFile]:
+    rows = np.arange(max(shard.start, job.run.size.words), shard.stop)
+    buckets = job.run.vocabulary.buckets(job.corpus)[rows - job.run.size.words]
+    columns = {"bucket": buckets, "vector": _rows(job, INPUTS, rows) - offset}
+    return [write_part(stage, "subwords", number, columns)]
+
+
+def _write_ngrams(number: int, job: Job, stage: Location, _: Array) -> list[StoredFile]:
+    file = Archive(job.corpus / job.run.vocabulary.ngram_parts[number].file)
+    columns = {name: file.array(name) for name in ("count", "words", "bucket")}
+    return [write_part(stage, "ngrams", number, {"ngram": file.strings("ngram"), **columns})]
+
+
+def _rows(job: Job, table: str, rows: Array) -> Array:
+    return Replica.read(job, table, rows, Meter()).table.values[:, : job.run.size.dim]
+
+
+def _word_vectors(job: Job, words: Array) -> Array:
+    wanted = np.zeros(job.run.size.words, np.bool_)
+    wanted[words] = True
+    inputs, rows = read_inputs(job, wanted, Meter())
+    return vectors_of(inputs.table, rows, words, job.run.size.dim)

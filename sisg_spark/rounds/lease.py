@@ -1,0 +1,118 @@
+"""One driver at a time for each output, on storage that has no locks or conditional writes.
+
+A driver announces itself with a file and only then lists the others. Of two that start together,
+at least one therefore sees the other. A lease whose heartbeat has stopped is taken over.
+"""
+
+import contextlib
+import json
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from sisg_spark.errors import TransientError
+from sisg_spark.storage import Location, unique
+
+HEARTBEAT_SECONDS = 2.0
+PATIENCE_SECONDS = 30.0  # how long a lease is watched before it counts as abandoned
+_LONG_GONE_SECONDS = 3600  # beyond any difference between two machines' clocks
+
+
+class Lease:
+    def __init__(self, folder: Location, output: Location, warn: Callable[[str], None]) -> None:
+        self._folder, self._output, self._warn = folder, output, warn
+        self._file = folder / f"{time.time_ns():020}-{unique()}"
+        self._released = threading.Event()
+        self._heart = threading.Thread(target=self._keep_beating, daemon=True)
+
+    def acquire(self) -> None:
+        self._folder.make_folder()
+        self._beat()
+        self._heart.start()
+        try:
+            for entry in self._folder.entries():
+                if entry.name != self._file.name and not entry.name.startswith("."):
+                    self._outlast(self._folder / entry.name)
+        except BaseException:
+            self.release()
+            raise
+
+    @property
+    def held(self) -> bool:
+        return self._file.exists()
+
+    def check(self) -> None:
+        """Stop here if this driver paused for so long that another took over."""
+        if not self.held:
+            raise TransientError(f"Another run has taken over {self._output}, so this one stops.")
+
+    def release(self) -> None:
+        self._released.set()
+        self._heart.join()
+        with contextlib.suppress(OSError):
+            self._file.delete()
+            for entry in self._folder.entries():
+                if entry.name.startswith(".") and not (self._folder / entry.name[1:-13]).exists():
+                    (self._folder / entry.name).delete()  # a dead driver's unfinished heartbeat
+        self._folder.delete_if_empty()
+
+    def _outlast(self, other: Location) -> None:
+        """Return when the other lease is gone or dead. Raise if its driver has the right of way."""
+        first = _read(other)
+        if first and not _is_certainly_dead(first):
+            self._warn(f"Checking whether the run on {first.get('host')} is still alive.")
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            # A later starter gives way, so the earlier one waits to see it go.
+            is_earlier = other.name < self._file.name
+            while (latest := _read(other)) and time.monotonic() < deadline:
+                if latest != first and is_earlier:
+                    break
+                time.sleep(HEARTBEAT_SECONDS / 8)
+            if latest and latest != first:
+                raise TransientError(
+                    f"Another run (process {first.get('process')} on {first.get('host')}) is "
+                    f"writing {self._output}. Wait for it to end, or choose another output."
+                )
+        other.delete()
+
+    def _beat(self) -> None:
+        holder = {"host": socket.gethostname(), "kernel": _kernel(), "process": os.getpid()}
+        self._file.write(json.dumps({**holder, "time": time.time()}).encode())
+
+    def _keep_beating(self) -> None:
+        while not self._released.wait(HEARTBEAT_SECONDS):
+            with contextlib.suppress(OSError):
+                if not self.held:
+                    return
+                self._beat()
+
+
+def _read(file: Location) -> dict[str, str | float] | None:
+    try:
+        return dict(json.loads(file.read()))
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _is_certainly_dead(holder: dict[str, str | float]) -> bool:
+    if time.time() - float(holder["time"]) > _LONG_GONE_SECONDS:
+        return True
+    if not _kernel() or holder["kernel"] != _kernel():
+        return False
+    try:
+        status = Path(f"/proc/{holder['process']}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+    return status.rpartition(")")[2].split()[0] == "Z"  # killed, and not yet reaped
+
+
+def _kernel() -> str:
+    """Name the space in which process ids have their meaning. Only Linux can say."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {os.readlink('/proc/self/ns/pid')} {os.getuid()}"
+    except OSError:
+        return ""

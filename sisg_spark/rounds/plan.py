@@ -1,0 +1,222 @@
+"""How many workers, threads and rounds a run takes, and whether it fits the executors."""
+
+import math
+from bisect import bisect_right
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from sisg_spark.corpus.counting import Vocabulary
+from sisg_spark.errors import UsageError
+from sisg_spark.settings import Settings
+from sisg_spark.units import show_bytes
+
+INPUTS, CONTEXTS = "inputs", "contexts"
+
+# A rough model of time, from docs/performance.md. It only has to rank the choices.
+_FLOATS_A_SECOND = 2.5e9  # a thread's rate: rows updated for each token, times their width
+_ROUND_SECONDS = 0.6  # scheduling a round's stages
+_BYTES_A_SECOND = 500e6  # between one executor and the work folder
+_CHECKPOINT_SECONDS = 600  # the most work that one worker risks
+_PROCESS_BYTES = 350 << 20  # a Python worker with its libraries and buffers
+_CACHE_BYTES = 1 << 20
+_OPENING_HALVINGS = 7
+
+
+class Resources(NamedTuple):
+    """What the cluster offers."""
+
+    executors: int
+    cores: int  # of each
+    slots: int  # tasks that each runs at once
+    memory: int  # bytes that Python may use on each
+    remedy: str  # how to get more memory
+
+
+class Shard(NamedTuple):
+    """Rows `start` to `stop` of a table: one file, and one unit of merging."""
+
+    table: str
+    start: int
+    stop: int
+
+
+class Round(NamedTuple):
+    """A stretch of one epoch, from and to a fraction of the corpus."""
+
+    epoch: int
+    start: float
+    stop: float
+
+
+@dataclass(frozen=True)
+class ModelSize:
+    words: int
+    buckets: int  # those that have a row
+    ngram_uses: int
+    dim: int
+
+    @staticmethod
+    def of(vocabulary: Vocabulary, dim: int) -> "ModelSize":
+        totals = vocabulary.total("buckets"), vocabulary.total("uses")
+        return ModelSize(vocabulary.words.size, *totals, dim)
+
+    @property
+    def rows(self) -> dict[str, int]:
+        return {INPUTS: self.words + self.buckets, CONTEXTS: self.words}
+
+    @property
+    def width(self) -> int:
+        """Floats in a row in memory, which is whole cache lines."""
+        return math.ceil(self.dim / 16) * 16
+
+    @property
+    def bytes(self) -> int:
+        return sum(self.rows.values()) * self.dim * 4
+
+    @property
+    def shard_bytes(self) -> int:
+        return min(max(self.bytes // 128, 16 << 20), 128 << 20)
+
+    @property
+    def shards(self) -> list[Shard]:
+        """Cut the tables by their size alone, so that files are the same on any cluster."""
+        most = self.shard_bytes // (4 * self.dim)
+        return [
+            Shard(table, span.start, span.stop)
+            for table, rows in self.rows.items()
+            for span in divide(range(rows), math.ceil(rows / most))
+        ]
+
+    def worker_bytes(self, threads: int) -> int:
+        """Estimate a worker's memory if its slice touches every row."""
+        replica = sum(self.rows.values()) * (4 * self.width + 16)
+        index = 2 * 4 * self.ngram_uses + (96 + 8 * threads) * self.words
+        return _PROCESS_BYTES + replica + index + 2 * min(self.shard_bytes, self.bytes)
+
+    def traffic_bytes(self, workers: int) -> int:
+        """Bound a round's traffic: workers read the model and send half, and merges read that."""
+        return 2 * self.bytes * (workers + 1)
+
+    def with_words(self, words: int) -> "ModelSize":
+        """Bound the size with only the most frequent words, which are no longer than the rest."""
+        uses = math.ceil(self.ngram_uses * words / self.words)
+        return ModelSize(words, min(self.buckets, uses), uses, self.dim)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The choices that shape the model. They are frozen at a run's first attempt."""
+
+    workers: int
+    rounds_per_epoch: int
+    negative_reuse: int
+    rounds: list[Round]
+    shards: list[Shard]
+
+    def figures(self) -> dict[str, int]:
+        return vars(self) | {"rounds": len(self.rounds), "shards": len(self.shards)}
+
+
+def divide(span: range, parts: int) -> list[range]:
+    """Cut a range into `parts` whose lengths differ by at most one."""
+    edges = [span.start + len(span) * part // parts for part in range(parts + 1)]
+    return [range(start, stop) for start, stop in pairwise(edges)]
+
+
+def make_plan(settings: Settings, size: ModelSize, tokens: int, resources: Resources) -> Plan:
+    workers = settings.workers or _workers_worth_having(settings, size, tokens, resources)
+    threads = threads_for(workers, settings, resources)
+    per_epoch = _rounds_per_epoch(settings, size, tokens, workers, threads)
+    reuse = settings.negative_reuse or _negative_reuse(size, workers)
+    return Plan(
+        workers, per_epoch, reuse, _rounds(settings.epochs, per_epoch, workers), size.shards
+    )
+
+
+def threads_for(workers: int, settings: Settings, resources: Resources) -> int:
+    """Share an executor's cores among the workers that it runs at once."""
+    return settings.threads or max(resources.cores // _side_by_side(workers, resources), 1)
+
+
+def check_memory(size: ModelSize, workers: int, threads: int, resources: Resources) -> None:
+    """Refuse a model that the executors cannot hold, and say what would fit."""
+    replicas = _side_by_side(workers, resources)
+
+    def needed(words: int) -> int:
+        return replicas * size.with_words(words).worker_bytes(threads)
+
+    if needed(size.words) <= resources.memory:
+        return
+    remedies = [resources.remedy]
+    if fitting := bisect_right(range(1, size.words), resources.memory, key=needed):
+        remedies.append(f"use --max-vocab {fitting}")
+    if replicas > 1:
+        remedies.append(f"use --workers {resources.executors}")
+    raise UsageError(
+        f"The model does not fit: {size.words:,} words and {size.buckets:,} n-gram rows at "
+        f"{size.dim} dimensions need {show_bytes(needed(size.words))} of memory on each executor, "
+        f"and Python has {show_bytes(resources.memory)} there. "
+        f"Lower --dim, {', or '.join(remedies)}."
+    )
+
+
+def _side_by_side(workers: int, resources: Resources) -> int:
+    return min(math.ceil(workers / resources.executors), resources.slots)
+
+
+def _workers_worth_having(
+    settings: Settings, size: ModelSize, tokens: int, resources: Resources
+) -> int:
+    """Take at most a worker an executor, and the fewest that come within 10% of the best time."""
+
+    def seconds(workers: int) -> float:
+        threads = threads_for(workers, settings, resources)
+        per_epoch = _rounds_per_epoch(settings, size, tokens, workers, threads)
+        rounds = len(_rounds(settings.epochs, per_epoch, workers))
+        training = settings.epochs * _epoch_seconds(settings, size, tokens) / (workers * threads)
+        return training + rounds * _exchange_seconds(size)
+
+    times = {workers: seconds(workers) for workers in range(1, resources.executors + 1)}
+    return min(workers for workers, time in times.items() if time <= 1.1 * min(times.values()))
+
+
+def _rounds_per_epoch(
+    settings: Settings, size: ModelSize, tokens: int, workers: int, threads: int
+) -> int:
+    """Merge as often as quality needs, and more often while that costs under 5% of the time."""
+    if settings.rounds_per_epoch:
+        return settings.rounds_per_epoch
+    epoch = _epoch_seconds(settings, size, tokens) / (workers * threads)
+    affordable = int(0.05 * epoch / _exchange_seconds(size))
+    if workers == 1:  # a round is only a checkpoint
+        return max(min(math.ceil(epoch / _CHECKPOINT_SECONDS), affordable), 1)
+    return min(max(affordable, 4 if workers <= 4 else 8), 64)
+
+
+def _rounds(epochs: int, per_epoch: int, workers: int) -> list[Round]:
+    edges = [step / per_epoch for step in range(per_epoch + 1)]
+    # The weights change fastest at the start, so the first round is cut into doubling pieces.
+    halvings = _OPENING_HALVINGS if workers > 1 else 0
+    opening = [0.0, *(edges[1] / 2**power for power in range(halvings, 0, -1)), *edges[1:]]
+    return [
+        Round(epoch, start, stop)
+        for epoch in range(epochs)
+        for start, stop in pairwise(edges if epoch else opening)
+    ]
+
+
+def _negative_reuse(size: ModelSize, workers: int) -> int:
+    """Reuse saves fetching rows from memory, but its noise adds up when workers are merged."""
+    if size.words * size.width * 4 <= _CACHE_BYTES:
+        return 1
+    return 8 if workers == 1 else 2 if workers <= 4 else 1
+
+
+def _epoch_seconds(settings: Settings, size: ModelSize, tokens: int) -> float:
+    rows_a_token = 0.6 * (settings.window + 1) * (settings.negatives + 1)
+    return tokens * rows_a_token * size.width / _FLOATS_A_SECOND
+
+
+def _exchange_seconds(size: ModelSize) -> float:
+    return _ROUND_SECONDS + 2 * size.bytes / _BYTES_A_SECOND

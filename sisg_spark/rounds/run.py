@@ -1,0 +1,138 @@
+"""What a run is, and how far it has come. Both are small: names of files, and statistics."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from sisg_spark.corpus.chunks import Reading
+from sisg_spark.corpus.counting import Vocabulary
+from sisg_spark.corpus.encoded import Stream
+from sisg_spark.rounds.plan import ModelSize, Plan
+from sisg_spark.settings import Settings
+from sisg_spark.storage import Location
+from sisg_spark.text.ngrams import Subwords
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Executors(Protocol):
+    """Whatever runs tasks: a Spark cluster, or a loop in a test."""
+
+    @property
+    def slots(self) -> int:
+        """How many tasks run at once."""
+
+    def map(
+        self, task: Callable[[Item], Result], items: Sequence[Item], *, cores: int = 1
+    ) -> list[Result]:
+        """Run a task for each item, perhaps more than once, and return the results in order."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that stays the same from round to round. Every task is given this."""
+
+    name: str
+    chosen: dict[str, Any]  # the settings that shape the model
+    reading: Reading
+    vocabulary: Vocabulary
+    plan: Plan
+    training: Stream
+    held_out: Stream
+    corpus_folder: str
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**self.chosen)
+
+    @property
+    def subwords(self) -> Subwords:
+        return Subwords.of_settings(self.chosen)
+
+    @property
+    def size(self) -> ModelSize:
+        return ModelSize.of(self.vocabulary, self.chosen["dim"])
+
+    def corpus_figures(self) -> dict[str, Any]:
+        """Account for every token that was read."""
+        return corpus_figures(self.reading, self.vocabulary) | {
+            "held_out_tokens": self.held_out.tokens,
+            "trained_tokens": self.training.tokens,
+        }
+
+
+def corpus_figures(reading: Reading, vocabulary: Vocabulary) -> dict[str, Any]:
+    return {
+        "fingerprint": reading.fingerprint,
+        "words": vocabulary.words.size,
+        "ngrams": vocabulary.total("ngrams"),
+        "ngram_rows": vocabulary.total("buckets"),
+        "collision_rate": vocabulary.collision_rate,
+        "sentences": reading.sentences,
+        "invalid_bytes": reading.invalid_bytes,
+        "tokens": reading.tokens,
+        "overlong_tokens": reading.overlong_tokens,
+        "rare_tokens": reading.tokens - reading.overlong_tokens - vocabulary.words.tokens,
+    }
+
+
+@dataclass(frozen=True)
+class Derived:
+    """Files in the corpus folder that are worked out once from the encoded corpus."""
+
+    word_rows: str
+    held_out_examples: str | None
+
+
+class State(NamedTuple):
+    """The weights after some round: a file for each shard of the plan."""
+
+    folder: str
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class RoundRecord:
+    """One round's line in the manifest. A task's seconds are those of the slowest task."""
+
+    epoch: int
+    tokens: int
+    training_loss: float | None
+    held_out_loss: float | None
+    norm: float  # the root of the rows' mean squared length
+    caution: float
+    seconds: float  # the whole round, as the driver saw it
+    train_seconds: float
+    merge_seconds: float
+    transfer_seconds: float
+    bytes_read: int  # by all tasks
+    bytes_written: int
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    run: Run
+    derived: Derived
+    state: State
+    rounds: list[RoundRecord] = field(default_factory=list)
+
+
+class Job(NamedTuple):
+    """A checkpoint, and the folder to which its names refer."""
+
+    folder: Location
+    run: Run
+    derived: Derived
+    state: State
+
+    @staticmethod
+    def at(folder: Location, checkpoint: Checkpoint) -> "Job":
+        return Job(folder, checkpoint.run, checkpoint.derived, checkpoint.state)
+
+    @property
+    def corpus(self) -> Location:
+        return self.folder / self.run.corpus_folder
+
+    def shard_file(self, number: int) -> Location:
+        return self.folder / self.state.folder / self.state.files[number]

@@ -1,0 +1,84 @@
+"""The tasks that write shards: the first weights, and each round's merge.
+
+A shard's file is its rows as float32, and then again those few that the held-out examples use,
+so that measuring the loss does not read the whole model.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sisg_spark.archives import Archive
+from sisg_spark.learning.changes import add_changes, change_type
+from sisg_spark.learning.merging import Geometry, Sums, apply, scale_by_curvature, scale_to_mean
+from sisg_spark.ragged import Array
+from sisg_spark.rounds.held_out import excerpt_rows
+from sisg_spark.rounds.meter import Meter
+from sisg_spark.rounds.plan import INPUTS
+from sisg_spark.rounds.run import Job, Run
+from sisg_spark.rounds.worker import Changes
+from sisg_spark.storage import Location, unique
+
+
+class Merge(NamedTuple):
+    """One attempt at merging a round."""
+
+    folder: str
+    changes: list[Changes]
+    caution: float
+
+
+class Merged(NamedTuple):
+    files: list[str]
+    squared_length: float  # summed over the rows
+    meter: Meter
+
+
+def write_first_shard(folder: Location, run: Run, number: int) -> str:
+    """Input rows start uniform within 1/dim of zero, and context rows at zero."""
+    shard, dim = run.plan.shards[number], run.size.dim
+    values = np.zeros((shard.stop - shard.start, dim), np.float32)
+    if shard.table == INPUTS:
+        np.random.default_rng([run.settings.seed, number]).random(dtype=np.float32, out=values)
+        values *= 2 / dim
+        values -= 1 / dim
+    return _write(folder, number, [values], Meter())
+
+
+def merge_shards(job: Job, merge: Merge, numbers: range) -> Merged:
+    """Fold every worker's changes into some shards."""
+    meter, files, squared_length = Meter(), [], 0.0
+    folder, dim = job.folder / merge.folder, job.run.size.dim
+    moments = merge.changes[-1].moments
+    geometries: dict[str, Geometry] = {}
+    for number in numbers:
+        shard = job.run.plan.shards[number]
+        sums = Sums.zeros(shard.stop - shard.start, dim)
+        with meter.transferring():
+            for changes in merge.changes:  # always in this order, so that the sums repeat exactly
+                if size := changes.sizes[number]:
+                    content = (folder / changes.file).read(sum(changes.sizes[:number]), size)
+                    add_changes(np.frombuffer(content, change_type(dim)), sums, dim)
+                    meter.bytes_read += size
+            values = job.shard_file(number).read_into(np.empty((len(sums.workers), dim), "<f4"))
+            meter.bytes_read += values.nbytes
+        with meter.computing():
+            if job.run.settings.merge == "mean":
+                scale_to_mean(sums)
+            elif moments:
+                if shard.table not in geometries:
+                    moment = Archive(folder / moments).array(shard.table)
+                    geometries[shard.table] = Geometry.of(moment, is_inputs=shard.table == INPUTS)
+                scale_by_curvature(sums, geometries[shard.table], merge.caution)
+            squared_length += apply(sums, values)
+        with meter.transferring():
+            files.append(_write(folder, number, [values, values[excerpt_rows(job, shard)]], meter))
+    return Merged(files, squared_length, meter)
+
+
+def _write(folder: Location, number: int, sections: list[Array], meter: Meter) -> str:
+    name = f"shard-{number}-{unique()}"
+    with (folder / name).create() as file:
+        for values in sections:
+            meter.bytes_written += file.write(values.reshape(-1).view(np.uint8).data)
+    return name

@@ -1,0 +1,50 @@
+"""The plan as it is shown before training."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sisg_spark.rounds.plan import ModelSize, Plan, Resources
+from sisg_spark.units import counted, show_bytes
+
+
+@dataclass(frozen=True)
+class Summary:
+    corpus: dict[str, Any]
+    size: ModelSize
+    plan: Plan
+    threads: int
+    resources: Resources
+    workers_are_auto: bool
+
+    def to_json(self) -> dict[str, Any]:
+        needs = {
+            "threads": self.threads,
+            "model_bytes": self.size.bytes,
+            "worker_memory_bytes": self.size.worker_bytes(self.threads),
+            "round_traffic_bytes": self.size.traffic_bytes(self.plan.workers),
+        }
+        return {"corpus": self.corpus, "plan": self.plan.figures() | needs}
+
+    def text(self) -> str:
+        corpus, size, plan, resources = self.corpus, self.size, self.plan, self.resources
+        cluster = (
+            f"{counted(resources.executors, 'executor')} of {counted(resources.cores, 'core')}"
+        )
+        why = "as asked"
+        if self.workers_are_auto:
+            is_all = plan.workers == resources.executors
+            why = "auto: one for each executor" if is_all else "auto: more would not be faster"
+        lines = {
+            "tokens": f"{corpus['tokens']:,} in {counted(corpus['sentences'], 'sentence')}",
+            "words": f"{size.words:,}, leaving out {counted(corpus['rare_tokens'], 'rare token')}",
+            "n-gram rows": f"{size.buckets:,} for {counted(corpus['ngrams'], 'n-gram')}, "
+            f"collision rate {corpus['collision_rate']:.1%}",
+            "workers": f"{plan.workers} on {cluster} ({why})",
+            "threads": f"{self.threads} in each worker",
+            "rounds": f"{len(plan.rounds):,} in all, {plan.rounds_per_epoch} in an epoch",
+            "memory": f"{show_bytes(size.worker_bytes(self.threads))} for each worker; "
+            f"an executor has {show_bytes(resources.memory)} for Python",
+            "traffic": f"at most {show_bytes(size.traffic_bytes(plan.workers))} in a round; "
+            f"the weights are {show_bytes(size.bytes)}",
+        }
+        return "\n".join(["Plan", *(f"  {name:<12} {value}" for name, value in lines.items())])

@@ -1,0 +1,149 @@
+"""The folders that a run works in, and its checkpoint.
+
+    OUTPUT.sisg-work/lease/     which driver may write
+    OUTPUT.sisg-work/model/     the model while it is written
+    OUTPUT.sisg-work/rounds/    the corpus, the rounds and the checkpoint; or under --work-dir
+
+Tasks write under names of their own and return them. The driver then commits a round by writing
+the checkpoint, so retried and speculative tasks are harmless, and nothing depends on a rename.
+"""
+
+import contextlib
+import errno
+import hashlib
+import json
+from collections.abc import Callable
+from types import TracebackType
+
+from sisg_spark.errors import TransientError, UsageError
+from sisg_spark.model import staging
+from sisg_spark.records import from_json, to_json
+from sisg_spark.rounds.lease import Lease
+from sisg_spark.rounds.run import Checkpoint
+from sisg_spark.storage import Location, unique
+
+CHECKPOINT_VERSION = 1
+_CHECKPOINT = "checkpoint.json"
+
+
+class Workspace:
+    """Holds the lease while it is open. On closing, it keeps only what a resume needs."""
+
+    def __init__(
+        self, output: Location, work_dir: Location | None, warn: Callable[[str], None]
+    ) -> None:
+        if not output.name or (work_dir and output.contains(work_dir)):
+            raise UsageError(
+                f"The output {output} must be a folder of its own: not a root, and not around "
+                "the work folder."
+            )
+        self.output = output
+        self.beside = output.parent / f"{output.name}.sisg-work"
+        self.stage = self.beside / "model"
+        self.folder = self.beside / "rounds"
+        if work_dir:  # it may hold other things, and other runs
+            tag = hashlib.sha256(str(output).encode()).hexdigest()[:8]
+            self.folder = work_dir / f"{output.name}-{tag}.sisg-work"
+        self.lease = Lease(self.beside / "lease", output, warn)
+        self._warn = warn
+
+    def __enter__(self) -> "Workspace":
+        try:
+            self.lease.acquire()
+        except OSError as error:
+            raise _unwritable(self.beside, error) from None
+        try:
+            staging.recover(self.stage, self.output)
+            self.folder.make_folder()
+        except OSError as error:
+            self.lease.release()
+            self.beside.delete_if_empty()
+            raise _unwritable(self.folder, error) from None
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None:
+        try:
+            with contextlib.suppress(OSError, UsageError):  # the next run tidies what is left
+                if self.lease.held:
+                    staging.recover(self.stage, self.output)
+                    self._sweep(self._read())
+                    self.folder.delete_if_empty()
+        finally:
+            self.lease.release()
+            self.beside.delete_if_empty()
+            self.folder.parent.delete_if_empty()
+
+    def new_folder(self, kind: str) -> str:
+        name = f"{kind}-{unique()}"
+        (self.folder / name).make_folder()
+        return name
+
+    def commit(self, checkpoint: Checkpoint) -> None:
+        """Make `checkpoint` the point to resume from, and delete all that it does not name."""
+        self.lease.check()
+        content = {"format_version": CHECKPOINT_VERSION, **to_json(checkpoint)}
+        (self.folder / _CHECKPOINT).write(json.dumps(content).encode())
+        self._sweep(checkpoint)
+
+    def discard(self) -> None:
+        self.lease.check()
+        (self.folder / _CHECKPOINT).delete()
+        self._sweep(None)
+
+    def checkpoint(self) -> Checkpoint | None:
+        """Return the last commit, if it and its files are whole."""
+        checkpoint = self._read()
+        if checkpoint is None and not (self.folder / _CHECKPOINT).exists():
+            return None
+        if checkpoint is None or not self._is_whole(checkpoint):
+            self._warn(f"The checkpoint in {self.folder} is damaged. Starting afresh.")
+            return None
+        return checkpoint
+
+    def _read(self) -> Checkpoint | None:
+        file = self.folder / _CHECKPOINT
+        try:
+            data = json.loads(file.read())
+            is_newer = data["format_version"] > CHECKPOINT_VERSION
+            checkpoint = None if is_newer else from_json(Checkpoint, data)
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+        if is_newer:
+            raise UsageError(f"{file} is from a newer sisg-spark. Upgrade, or delete its folder.")
+        return checkpoint
+
+    def _is_whole(self, checkpoint: Checkpoint) -> bool:
+        present = {entry.name: entry.size for entry in self.folder.entries(recursive=True)}
+        return all((present.get(name) or -1) >= size for name, size in _files(checkpoint).items())
+
+    def _sweep(self, checkpoint: Checkpoint | None) -> None:
+        keep = {_CHECKPOINT, *_files(checkpoint)} if checkpoint else set()
+        folders = {name.partition("/")[0] for name in keep}
+        for entry in self.folder.entries():
+            if entry.name not in folders:
+                (self.folder / entry.name).delete()
+            elif entry.size is None:
+                for inner in (self.folder / entry.name).entries():
+                    if f"{entry.name}/{inner.name}" not in keep:
+                        (self.folder / entry.name / inner.name).delete()
+
+
+def _files(checkpoint: Checkpoint) -> dict[str, int]:
+    """Return every file that a checkpoint needs, with the least size that it has."""
+    run, derived, state = checkpoint.run, checkpoint.derived, checkpoint.state
+    archives = [run.vocabulary.words.file, derived.word_rows, derived.held_out_examples]
+    archives += [part.file for part in run.vocabulary.ngram_parts]
+    corpus = {name: 1 for name in archives if name}
+    corpus |= {part.file: 4 * part.size for part in run.training.parts + run.held_out.parts}
+    files = {f"{run.corpus_folder}/{name}": size for name, size in corpus.items()}
+    for name, shard in zip(state.files, run.plan.shards, strict=True):
+        files[f"{state.folder}/{name}"] = 4 * run.size.dim * (shard.stop - shard.start)
+    return files
+
+
+def _unwritable(folder: Location, error: OSError) -> Exception:
+    if folder.is_local and error.errno != errno.ENOSPC:
+        return UsageError(f"Cannot write to {folder}: {error}. Choose another place.")
+    return TransientError(f"Cannot write to {folder}: {error}")

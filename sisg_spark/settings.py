@@ -1,0 +1,181 @@
+"""Every setting of a training run, declared once. Flags, TOML keys and the reference derive here."""
+
+import codecs
+import difflib
+import math
+import numbers
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from sisg_spark.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a setting means and which values it takes."""
+
+    group: str
+    kind: type  # int, float, bool, str, or tuple for a text that may repeat
+    help: str
+    least: float | None = None
+    most: float | None = None
+    choices: tuple[str, ...] = ()
+    unset: str | None = None  # the word for None, where None is allowed
+
+    def checked(self, name: str, value: Any) -> Any:
+        """Return `value` in its plain type, or refuse it by `name`."""
+        if self.unset and (value is None or (self.kind is not str and value == self.unset)):
+            return None
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        if self.kind is tuple and isinstance(value, str):
+            value = [value]
+        if not self._allows(value):
+            raise UsageError(f"{name} must be {self.describe()}, not {value!r}.")
+        return self.kind(value)
+
+    def describe(self) -> str:
+        if self.choices:
+            return "one of " + ", ".join(self.choices)
+        if self.kind in (int, float):
+            number = "a whole number" if self.kind is int else "a number"
+            bounds = f"from {self.least:,} to {self.most:,}" if self.most else f"from {self.least}"
+            return f"{number} {bounds}"
+        return {bool: "true or false", str: "text", tuple: "text or a list of texts"}[self.kind]
+
+    def _allows(self, value: Any) -> bool:
+        if self.kind in (int, float):
+            family = numbers.Integral if self.kind is int else numbers.Real
+            is_number = isinstance(value, family) and not isinstance(value, bool)
+            return is_number and self.least <= value <= (self.most or math.inf)
+        if self.kind is tuple:
+            return isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+        return isinstance(value, self.kind) and (not self.choices or value in self.choices)
+
+
+def _setting(default: Any, group: str, kind: type, help: str, *bounds: float, **more: Any) -> Any:
+    return field(default=default, metadata={"rule": Rule(group, kind, help, *bounds, **more)})  # type: ignore[arg-type]
+
+
+MODEL, WORKERS, INPUT, RUN = "model", "workers", "input", "run"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How to train. The defaults are the paper's; docs/settings.md lists them all."""
+
+    # fmt: off
+    algorithm: str = _setting("skipgram", MODEL, str,
+        "Predict the context from a word, or a word from its context.",
+        choices=("skipgram", "cbow"))
+    dim: int = _setting(300, MODEL, int, "Length of a vector.", 1, 4096)
+    window: int = _setting(5, MODEL, int, "Most context words on each side.", 1, 1000)
+    negatives: int = _setting(5, MODEL, int, "Negative examples for each positive one.", 1, 1000)
+    epochs: int = _setting(5, MODEL, int, "Passes over the corpus.", 1, 10_000)
+    lr: float = _setting(0.05, MODEL, float,
+        "Learning rate at the start; it falls linearly to zero.", 1e-9, 1000)
+    min_count: int = _setting(5, MODEL, int, "Leave out words seen less often than this.", 1)
+    max_vocab: int | None = _setting(None, MODEL, int,
+        "Keep only this many of the most frequent words.", 1, unset="none")
+    frequent_threshold: float = _setting(1e-4, MODEL, float,
+        "Subsample words whose share of the corpus is above this; 0 keeps all.", 0, 1)
+    minn: int = _setting(3, MODEL, int, "Shortest character n-gram.", 0, 64)
+    maxn: int = _setting(6, MODEL, int, "Longest character n-gram; 0 turns subwords off.", 0, 64)
+    buckets: int = _setting(2_000_000, MODEL, int,
+        "Hash buckets for n-grams. Only those that the vocabulary reaches take memory.",
+        0, 1_000_000_000)
+    tokenizer: str = _setting("words", MODEL, str,
+        "Normalise text and drop punctuation, or only split it on white space.",
+        choices=("words", "whitespace"))
+    centre: bool = _setting(True, MODEL, bool,
+        "Subtract the offset that all vectors share, which sharpens cosines.")
+    seed: int = _setting(0, MODEL, int,
+        "Seed of every random choice. With one thread a worker, a run repeats exactly.",
+        0, 2**63 - 1)
+
+    workers: int | None = _setting(None, WORKERS, int,
+        "Replicas that train side by side. Any number runs on any number of cores.",
+        1, 4096, unset="auto")
+    threads: int | None = _setting(None, WORKERS, int,
+        "Hogwild threads in each worker.", 1, 1024, unset="auto")
+    rounds_per_epoch: int | None = _setting(None, WORKERS, int,
+        "How often in an epoch the replicas are merged and saved.", 1, 1024, unset="auto")
+    merge: str = _setting("curvature", WORKERS, str,
+        "How the workers' changes are combined. A plain mean loses much quality.",
+        choices=("curvature", "mean"))
+    negative_reuse: int | None = _setting(None, WORKERS, int,
+        "Uses of each drawn negative. More is faster, and costs quality with many workers.",
+        1, 64, unset="auto")
+
+    encoding: str = _setting("utf-8", INPUT, str,
+        "Encoding of text files that have no byte-order mark.")
+
+    work_dir: str | None = _setting(None, RUN, str,
+        "Folder for the encoded corpus and the rounds. Every executor must reach it.",
+        unset="beside the output")
+    overwrite: bool = _setting(False, RUN, bool, "Replace a model that is already at the output.")
+    finish_encoded: bool = _setting(False, RUN, bool,
+        "Finish an interrupted run on its own corpus and settings, even if these have changed.")
+    dry_run: bool = _setting(False, RUN, bool, "Count, print the plan, and stop.")
+    s3_endpoint: str | None = _setting(None, RUN, str,
+        "URL of an S3-compatible server.", unset="from the environment")
+    s3_region: str | None = _setting(None, RUN, str,
+        "Region of the S3 buckets.", unset="from the environment")
+    s3_role: str | None = _setting(None, RUN, str,
+        "ARN of a role to assume for S3.", unset="none")
+    # fmt: on
+
+    def __post_init__(self) -> None:
+        for name, rule in RULES.items():
+            object.__setattr__(self, name, rule.checked(name, getattr(self, name)))
+        if self.maxn and self.minn > self.maxn:
+            raise UsageError(
+                f"minn ({self.minn}) must not be above maxn ({self.maxn}). "
+                "A maxn of 0 turns subwords off."
+            )
+        if self.maxn and not self.buckets:
+            raise UsageError("buckets must be above 0 unless maxn is 0.")
+        try:
+            codecs.lookup(self.encoding)
+            "a".encode(self.encoding)  # refuses codecs that are not for text
+        except (LookupError, ValueError):
+            raise UsageError(
+                f"encoding {self.encoding!r} is unknown. Try utf-8, utf-16, cp1252 or koi8-r."
+            ) from None
+
+    def values(self, *groups: str) -> dict[str, Any]:
+        """Return the settings of the given groups, as JSON holds them."""
+        chosen = {name: getattr(self, name) for name, rule in RULES.items() if rule.group in groups}
+        return {name: list(v) if isinstance(v, tuple) else v for name, v in chosen.items()}
+
+
+RULES: dict[str, Rule] = {item.name: item.metadata["rule"] for item in fields(Settings)}
+
+
+def read_settings_file(name: str, content: bytes, rules: Mapping[str, Rule]) -> dict[str, Any]:
+    """Return the checked values of a TOML file whose keys are those of `rules`."""
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if wide else "utf-8-sig")
+        table = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeDecodeError:
+        raise UsageError(f"{name} is not UTF-8. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{name} is not valid TOML: {error}.") from None
+    values = {}
+    for key, value in table.items():
+        setting = key.replace("-", "_")
+        if setting not in rules:
+            raise UsageError(f"{name}: unknown setting {key!r}.{suggestion(setting, rules)}")
+        if setting in values:
+            raise UsageError(f"{name}: {setting} is set twice, once with - and once with _.")
+        values[setting] = rules[setting].checked(f"{name}: {key}", value)
+    return values
+
+
+def suggestion(misspelt: str, names: Iterable[str]) -> str:
+    close = difflib.get_close_matches(misspelt.lower(), list(names), n=1)
+    return f" Did you mean {close[0]}?" if close else ""

@@ -1,0 +1,178 @@
+"""Running plain functions as Spark tasks, and finding out what the executors offer."""
+
+import contextlib
+import pickle
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+from pyspark.resource import ResourceProfileBuilder, TaskResourceRequests
+from pyspark.sql import DataFrame, SparkSession
+
+from sisg_spark.errors import SisgError, TransientError, UsageError
+from sisg_spark.rounds.plan import Resources
+from sisg_spark.rounds.probe import Answer
+from sisg_spark.rounds.run import Item, Result
+from sisg_spark.spark.session import is_classic
+
+Batches = Iterable[pa.RecordBatch]
+
+
+class Cluster:
+    """The `Executors` of a Spark session."""
+
+    def __init__(self, spark: SparkSession) -> None:
+        if not is_classic(spark):
+            raise UsageError(
+                "Training places its own tasks, which Spark Connect does not allow. Run "
+                "jobs/train.py with spark-submit; the SQL functions do work over Connect."
+            )
+        self.spark = spark
+        self._context: Any = spark.sparkContext
+        self._conf = dict(self._context.getConf().getAll())
+        self._is_local = bool(re.match(r"local(\[|$)", self._context.master))
+        self._task_cores = float(self._setting("spark.task.cpus", "1"))
+        self._executor_cores = 1  # until `resources` has looked
+        self._profiles: dict[int, Any] = {}
+
+    @property
+    def slots(self) -> int:
+        return max(int(self._context.defaultParallelism // self._task_cores), 1)
+
+    def map(
+        self, task: Callable[[Item], Result], items: Sequence[Item], *, cores: int = 1
+    ) -> list[Result]:
+        if not items:
+            return []
+        # An RDD job starts in a fraction of a SQL query's time, which counts three times a round.
+        tasks = self._context.parallelize(items, len(items))
+        tasks = tasks.map(lambda item: _guarded(task, item))
+        if profile := self._profile(cores):
+            tasks = tasks.withResources(profile)
+        with explained_failures():
+            return _unwrapped(tasks.collect())
+
+    def frame(
+        self, task: Callable[[Item], Batches], items: Sequence[Item], schema: str
+    ) -> DataFrame:
+        """Return the rows that `task` yields for each item, a partition each."""
+
+        def rows(batches: Batches) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                for number in batch["id"].to_pylist():
+                    yield from task(items[number])
+
+        return self.spark.range(len(items), numPartitions=len(items)).mapInArrow(rows, schema)
+
+    def reduce(self, frame: DataFrame, task: Callable[[Batches], Result]) -> list[Result]:
+        """Return the small result of `task` for each partition."""
+
+        def result(batches: Batches) -> Iterator[pa.RecordBatch]:
+            outcome = _guarded(task, batches)
+            for _ in batches:  # Spark wants the input read to its end, even after a refusal
+                pass
+            yield pa.record_batch([pa.array([pickle.dumps(outcome)])], ["result"])
+
+        with explained_failures():
+            rows = frame.mapInArrow(result, "result binary").collect()
+        return _unwrapped([pickle.loads(row.result) for row in rows])
+
+    def resources(self, answers: list[Answer]) -> Resources:
+        """Describe the smallest executor, from Spark's records and the probe's answers."""
+        context = self._context
+        listed = context._jsc.sc().statusStore().executorList(True)
+        everyone = [listed.apply(number) for number in range(listed.size())]
+        executors = [executor for executor in everyone if executor.id() != "driver"] or everyone
+        cores = min(executor.totalCores() for executor in executors) or context.defaultParallelism
+        slots = max(int(cores // self._task_cores), 1)
+
+        heap = self._bytes(
+            "spark.driver.memory" if self._is_local else "spark.executor.memory", "1g"
+        )
+        hosts = Counter(executor.hostPort().rpartition(":")[0] for executor in executors)
+        memory = min(answer.memory for answer in answers) // max(hosts.values()) - heap
+        remedy = "use machines with more memory"
+        if context.master.startswith(("yarn", "k8s")):  # these kill a container past its share
+            default_factor = "0.4" if context.master.startswith("k8s") else "0.1"
+            factor = float(self._setting("spark.executor.memoryOverheadFactor", default_factor))
+            default = f"{max(int(heap * factor) >> 20, 384)}m"
+            share = self._bytes("spark.executor.memoryOverhead", default)
+            memory = min(memory, share + self._bytes("spark.executor.pyspark.memory", "0"))
+            remedy = "raise spark.executor.memoryOverhead"
+        capped = min((answer.address_space or memory for answer in answers), default=memory)
+        if capped < memory:
+            memory = capped
+            remedy = "use spark.executor.memoryOverhead instead of spark.executor.pyspark.memory"
+        self._executor_cores = cores
+        return Resources(len(executors), cores, slots, max(memory, 0), remedy)
+
+    def _profile(self, cores: int) -> Any:
+        """Reserve a task's cores, so that workers spread out and other stages are not slowed.
+
+        A local master refuses this. Dynamic allocation would start a second set of executors for
+        it. In both cases Spark deals the tasks out to the executors in turn anyway.
+        """
+        cores = min(cores, self._executor_cores)
+        is_dynamic = self._setting("spark.dynamicAllocation.enabled", "false").lower() == "true"
+        is_old = self.spark.version.startswith("3.5.0") and self._context.master[:3] in (
+            "yar",
+            "k8s",
+        )
+        if cores <= self._task_cores or self._is_local or is_dynamic or is_old:
+            return None
+        if cores not in self._profiles:
+            request = TaskResourceRequests().cpus(cores)
+            self._profiles[cores] = ResourceProfileBuilder().require(request).build
+        return self._profiles[cores]
+
+    def _setting(self, key: str, default: str) -> str:
+        return str(self._conf.get(key, default))
+
+    def _bytes(self, key: str, default: str) -> int:
+        """Read a size as Spark does: MiB, unless it has a unit."""
+        size = re.fullmatch(r"(\d+)([kmgtp]?)(b?)", self._setting(key, default).strip().lower())
+        assert size, "Spark has already parsed it"
+        return int(size[1]) << 10 * " kmgtp".index(size[2] or (" " if size[3] else "m"))
+
+
+@contextlib.contextmanager
+def explained_failures() -> Iterator[None]:
+    """Turn a failed Spark job's pages of stack traces into its one cause."""
+    try:
+        yield
+    except (Py4JError, PySparkException) as error:
+        text = str(error)
+        if missing := re.search(r"ModuleNotFoundError: No module named '(\w+)", text):
+            raise UsageError(
+                f"The executors' Python lacks {missing[1]}. Install sisg-spark on every executor, "
+                "and point PYSPARK_PYTHON at that Python."
+            ) from error
+        if mistake := re.search(r"sisg_spark\.errors\.UsageError: (.*)", text):
+            raise UsageError(mistake[1]) from error
+        python = re.findall(
+            r"^[\w.]*(?:Error|Exception|Invalid): .*", text.partition("\tat ")[0], re.M
+        )
+        causes = python or re.findall(r"^(?:: |Caused by: )(.*)", text, re.M) or text.splitlines()
+        raise TransientError(
+            f"A Spark job failed: {causes[-1].strip()[:500]}\n"
+            "The same command resumes from the last finished round."
+        ) from error
+
+
+def _guarded(task: Callable[[Item], Result], item: Item) -> Result | SisgError:
+    """Return a refusal as a value: Spark would retry it, and wrap it in stack traces."""
+    try:
+        return task(item)
+    except UsageError as error:
+        return error
+
+
+def _unwrapped(outcomes: list[Any]) -> list[Any]:
+    for outcome in outcomes:
+        if isinstance(outcome, SisgError):
+            raise outcome
+    return outcomes

@@ -1,0 +1,137 @@
+"""A training run from start to end: read, count, plan, encode, train, and write."""
+
+import os
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from sisg_spark.corpus.chunks import Reading
+from sisg_spark.errors import TransientError
+from sisg_spark.model import staging
+from sisg_spark.model.format import Manifest
+from sisg_spark.progress import Progress
+from sisg_spark.rounds.loop import Trainer
+from sisg_spark.rounds.plan import ModelSize, Plan, Resources, check_memory, make_plan, threads_for
+from sisg_spark.rounds.probe import probe
+from sisg_spark.rounds.run import Checkpoint, Run, corpus_figures
+from sisg_spark.rounds.summary import Summary
+from sisg_spark.rounds.workspace import Workspace
+from sisg_spark.settings import MODEL, WORKERS, Settings
+from sisg_spark.spark import corpus, reading
+from sisg_spark.spark.cluster import Cluster
+from sisg_spark.spark.reading import Source
+from sisg_spark.spark.session import locate
+from sisg_spark.storage import unique
+from sisg_spark.units import show_seconds
+
+
+def train(
+    dataframe: DataFrame, output: "str | os.PathLike[str]", settings: Settings | None = None
+) -> None:
+    """Train on a DataFrame's text, and write the model to the folder `output`."""
+    outcome = run_training(dataframe.sparkSession, dataframe, output, settings or Settings())
+    if isinstance(outcome, Summary):
+        print(outcome.text())
+
+
+def run_training(
+    spark: SparkSession, source: Source, output: "str | os.PathLike[str]", settings: Settings
+) -> Manifest | Summary:
+    """Train a model and return its manifest; or for a dry run, return what would be done."""
+    progress = Progress()
+    work_dir = locate(spark, settings.work_dir, settings) if settings.work_dir else None
+    workspace = Workspace(locate(spark, output, settings), work_dir, progress.warn)
+    try:
+        with workspace:
+            return _Attempt(Cluster(spark), source, settings, workspace, progress).run()
+    except OSError as error:
+        raise TransientError(
+            f"Storage failed: {error}\nThe same command resumes from the last finished round."
+        ) from error
+
+
+@dataclass
+class _Attempt:
+    cluster: Cluster
+    source: Source
+    settings: Settings
+    workspace: Workspace
+    progress: Progress
+
+    def run(self) -> Manifest | Summary:
+        started = time.monotonic()
+        settings, workspace = self.settings, self.workspace
+        earlier = None if settings.dry_run else workspace.checkpoint()
+        self._check_output(earlier)
+        self._answers = probe(self.cluster, [workspace.beside, workspace.folder])
+        trainer = Trainer(self.cluster, workspace, self.progress)
+
+        if not (earlier and settings.finish_encoded):
+            name = workspace.new_folder("corpus")
+            folder = workspace.folder / name
+            text = reading.read(
+                self.cluster, self.source, settings, workspace, folder, self.progress
+            )
+            if earlier and (change := self._change_since(earlier.run, text)):
+                self.progress.warn(
+                    f"{change} since the interrupted run, so this one starts afresh. "
+                    "--finish-encoded would have finished that run instead."
+                )
+                self._check_output(None)
+                earlier = None
+
+        if earlier:
+            checkpoint, run = earlier, earlier.run
+            summary = self._summary(run.corpus_figures(), run.size, run.plan)
+            self.progress.say(summary.text())
+            self.progress.say(
+                f"Resuming after round {len(earlier.rounds)} of {len(run.plan.rounds)}."
+            )
+        else:
+            vocabulary = corpus.count(self.cluster, folder, text, settings)
+            size = ModelSize.of(vocabulary, settings.dim)
+            plan = make_plan(settings, size, vocabulary.words.tokens, self._resources())
+            summary = self._summary(corpus_figures(text, vocabulary), size, plan)
+            if settings.dry_run:
+                return summary
+            self.progress.say(summary.text())
+            streams = corpus.encode(self.cluster, folder, text, vocabulary, settings.seed)
+            text = replace(text, chunks=[])
+            run = Run(unique(), self._chosen(), text, vocabulary, plan, *streams, name)
+            checkpoint = trainer.start(run)
+
+        manifest = trainer.finish(trainer.train(checkpoint, summary.threads), summary.threads)
+        self.progress.say(
+            f"Wrote {workspace.output} in {show_seconds(time.monotonic() - started)}."
+        )
+        return manifest
+
+    def _chosen(self) -> dict[str, Any]:
+        """Return the settings that a resumed run must share. Its threads may differ."""
+        return {k: v for k, v in self.settings.values(MODEL, WORKERS).items() if k != "threads"}
+
+    def _check_output(self, earlier: Checkpoint | None) -> None:
+        output = self.workspace.output
+        # A driver may die between installing its model and clearing its checkpoint.
+        is_ours = earlier is not None and staging.installed_run(output) == earlier.run.name
+        if not self.settings.dry_run:
+            staging.check_output(output, overwrite=self.settings.overwrite or is_ours)
+
+    def _change_since(self, run: Run, text: Reading) -> str | None:
+        changed = [name for name, value in self._chosen().items() if run.chosen.get(name) != value]
+        if changed:
+            return f"The settings have changed ({', '.join(changed)})"
+        if (text.checksum, text.tokens) != (run.reading.checksum, run.reading.tokens):
+            return "The input has changed"
+        return None
+
+    def _resources(self) -> Resources:
+        return self.cluster.resources(self._answers)
+
+    def _summary(self, figures: dict[str, Any], size: ModelSize, plan: Plan) -> Summary:
+        resources = self._resources()
+        threads = threads_for(plan.workers, self.settings, resources)
+        check_memory(size, plan.workers, threads, resources)
+        return Summary(figures, size, plan, threads, resources, not self.settings.workers)

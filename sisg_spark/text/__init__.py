@@ -1,0 +1,1 @@
+"""Text in, tokens and character n-grams out. Training and look-up share all of it."""

@@ -1,0 +1,95 @@
+"""A word's character n-grams and their hash buckets, exactly as fastText has them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark.ragged import Array, Ragged, runs
+from sisg_spark.text.strings import from_bytes, to_bytes
+
+FNV_OFFSET = np.uint32(2166136261)
+FNV_PRIME = np.uint32(16777619)
+
+
+class Ngrams(NamedTuple):
+    """Every n-gram of some words, by word, then by position, then by length."""
+
+    buckets: Ragged  # int32, a list for each word
+    text: Array  # the words' UTF-8 bytes, each wrapped in < and >
+    first: Array  # where each n-gram starts in `text`
+    end: Array
+
+    def strings(self, which: Array | slice = slice(None)) -> pa.Array:
+        first = self.first[which]
+        lengths = self.end[which] - first
+        return from_bytes(Ragged.from_lengths(lengths, self.text[runs(first, lengths)]))
+
+
+@dataclass(frozen=True)
+class Subwords:
+    """Cuts words into n-grams of `minn` to `maxn` code points; `maxn` 0 gives none."""
+
+    minn: int
+    maxn: int
+    buckets: int
+
+    @staticmethod
+    def of_settings(settings: Mapping[str, Any]) -> "Subwords":
+        return Subwords(max(settings["minn"], 1), settings["maxn"], max(settings["buckets"], 1))
+
+    def of(self, words: pa.Array) -> Ngrams:
+        wrapped = _wrap(to_bytes(words))
+        text = wrapped.values
+        # Character c is the bytes edges[c] to edges[c + 1].
+        edges = np.append(np.flatnonzero(text & 0xC0 != 0x80), len(text))
+        word_edges = np.searchsorted(edges, wrapped.starts)
+        characters = len(edges) - 1
+        remaining = np.repeat(word_edges[1:], np.diff(word_edges)) - np.arange(characters)
+
+        sizes = np.arange(self.minn, self.maxn + 1)
+        exists = remaining[:, None] >= sizes  # (characters, sizes)
+        if self.minn == 1 <= self.maxn:  # a lone < or > is no n-gram
+            exists[word_edges[:-1], 0] = exists[word_edges[1:] - 1, 0] = False
+        position, size = np.nonzero(exists)
+        buckets = self._hashes(text, edges)[size, position] % np.uint32(self.buckets)
+        by_word = Ragged(np.searchsorted(position, word_edges), buckets.astype(np.int32))
+        return Ngrams(by_word, text, edges[position], edges[position + sizes[size]])
+
+    def _hashes(self, text: Array, edges: Array) -> Array:
+        """Return the 32-bit FNV-1a of the n-gram of each size at each character."""
+        # fastText XORs a signed char, so a byte above 127 is sign-extended first. Every
+        # published model depends on that.
+        extended = text.view(np.int8).astype(np.uint32)
+        widths = np.diff(edges)
+        characters = len(widths)
+        leading = extended[edges[:-1]]
+        wider = [(at, extended[edges[at] + byte]) for byte in (1, 2, 3)
+                 if len(at := np.flatnonzero(widths > byte))]  # fmt: skip
+
+        hashes = np.empty((max(self.maxn - self.minn + 1, 0), characters), np.uint32)
+        state = np.full(characters, FNV_OFFSET)
+        for size in range(1, min(self.maxn, characters) + 1):
+            # Every n-gram grows by one character: the one at position p takes character p + shift.
+            shift = size - 1
+            growing = state[: characters - shift]
+            growing ^= leading[shift:]
+            growing *= FNV_PRIME
+            for at, byte_values in wider:
+                skip = np.searchsorted(at, shift)
+                owners = at[skip:] - shift
+                state[owners] = (state[owners] ^ byte_values[skip:]) * FNV_PRIME
+            if size >= self.minn:
+                hashes[size - self.minn] = state
+        return hashes
+
+
+def _wrap(words: Ragged) -> Ragged:
+    starts = words.starts + 2 * np.arange(len(words.starts))
+    text = np.empty(starts[-1], np.uint8)
+    text[runs(starts[:-1] + 1, words.lengths)] = words.values
+    text[starts[:-1]] = ord("<")
+    text[starts[1:] - 1] = ord(">")
+    return Ragged(starts, text)

@@ -1,0 +1,52 @@
+"""Arrow strings as flat bytes, and 64-bit fingerprints of words and sentences."""
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark.ragged import Array, Ragged, runs
+
+
+def to_bytes(strings: pa.Array) -> Ragged:
+    """View a string or binary array as its bytes."""
+    if len(strings) == 0:
+        return Ragged(np.zeros(1, np.int64), np.zeros(0, np.uint8))
+    wide = pa.types.is_large_string(strings.type) or pa.types.is_large_binary(strings.type)
+    _, offsets, data = strings.buffers()
+    starts = np.frombuffer(
+        offsets, np.int64 if wide else np.int32, strings.offset + len(strings) + 1
+    )
+    starts = starts[strings.offset :].astype(np.int64)
+    return Ragged(starts - starts[0], np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]])
+
+
+def from_bytes(text: Ragged, kind: pa.DataType | None = None) -> pa.Array:
+    """View bytes as an array of `kind`: large strings, or large binary."""
+    buffers = [None, pa.py_buffer(text.starts), pa.py_buffer(text.values)]
+    return pa.Array.from_buffers(kind or pa.large_string(), len(text.starts) - 1, buffers)
+
+
+def word_fingerprints(words: pa.Array) -> Array:
+    return fingerprints(to_bytes(words))
+
+
+def fingerprints(lists: Ragged) -> Array:
+    """Hash each list of unsigned integers to a uint64 that depends on its values and order.
+
+    The held-out sentences are chosen by this value, so it must never change.
+    """
+    terms = runs(1, lists.lengths).view(np.uint64)
+    terms *= np.uint64(0x9E3779B97F4A7C15)
+    terms += lists.values
+    sums = np.zeros(len(terms) + 1, np.uint64)
+    np.cumsum(_mix(terms), out=sums[1:])
+    return _mix(np.diff(sums[lists.starts]))
+
+
+def _mix(values: Array) -> Array:
+    """Apply the finaliser of SplitMix64, in place."""
+    values ^= values >> np.uint64(30)
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> np.uint64(27)
+    values *= np.uint64(0x94D049BB133111EB)
+    values ^= values >> np.uint64(31)
+    return values

@@ -1,0 +1,121 @@
+"""The two tokenizers. `split` states the rules; `split_all` applies them to a whole column."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sisg_spark.ragged import Array, Ragged
+from sisg_spark.text.strings import to_bytes
+
+RULES_VERSION = 1  # a model is served by the rules that it was trained with
+LONGEST_TOKEN = 256  # characters; longer ones are skipped in training, and get no n-grams
+
+_NOT_SPACE = re.compile(r"[^\0\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+")
+_APOSTROPHES = re.compile(r"[\u2018\u2019\u201b]")
+_PICTOGRAPH = (
+    r"[\u203c\u2049\u2194-\u2199\u21a9\u21aa\u231a\u231b\u2328\u23cf\u23e9-\u23f3\u23f8-\u23fa"
+    r"\u25aa\u25ab\u25b6\u25c0\u25fb-\u25fe\u2600-\u2767\u2794-\u27bf\u2934\u2935\u2b05-\u2b07"
+    r"\u2b1b\u2b1c\u2b50\u2b55\u3030\u303d\U0001f000-\U0001faff]"
+)
+_DRESSED = rf"{_PICTOGRAPH}[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]*+"
+_EMOJI = "|".join(
+    (
+        r"[\U0001f1e6-\U0001f1ff]{2}",  # a flag
+        r"[#*\xa9\xae]\ufe0f\u20e3?",  # punctuation, unless it asks to be drawn as an emoji
+        rf"{_DRESSED}(?:\u200d{_DRESSED})*+",  # with its skin tone, and others joined to it
+    )
+)
+
+
+class Tokens(NamedTuple):
+    """Tokenised texts: text `i` is the list `ids[i]` of positions in `words`."""
+
+    words: pa.Array  # distinct
+    ids: Ragged
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    split: Callable[[str], list[str]]
+    plain: str  # a pattern for pieces that are one token as they stand
+
+    def split_all(self, texts: pa.Array) -> Tokens:
+        """Tokenise strings or UTF-8 bytes. NULL has no tokens; invalid bytes read as U+FFFD.
+
+        No rule looks across a space, so Arrow cuts the texts at ASCII white space, and Python
+        sees each distinct piece only once, and only if it is not plainly a token already.
+        """
+        strings = texts.cast(pa.large_binary()).fill_null(b"").view(pa.large_string())
+        pieces = intern(pc.ascii_split_whitespace(strings))
+        raw = pieces.words.view(pa.large_binary())
+        is_plain = pc.match_substring_regex(raw, rf"\A(?:{self.plain})\z")
+        others = raw.filter(pc.invert(is_plain)).to_pylist()
+        split = [self.split(piece.decode(errors="replace")) for piece in others]
+
+        plain = is_plain.to_numpy(zero_copy_only=False)
+        flat = pa.array(list(itertools.chain.from_iterable(split)), pa.large_string())
+        encoded = pa.concat_arrays([pieces.words.filter(is_plain), flat]).dictionary_encode()
+        lengths = np.ones(len(plain), np.int64)
+        lengths[len(plain) - len(split) :] = [len(tokens) for tokens in split]
+        by_piece = Ragged.from_lengths(lengths, encoded.indices.to_numpy())
+        place = np.empty(len(plain), np.int64)  # of each piece, where the plain ones come first
+        place[np.argsort(~plain, kind="stable")] = np.arange(len(plain))
+        ids = by_piece.take(place[pieces.ids.values])
+        return Tokens(encoded.dictionary, Ragged(ids.starts[pieces.ids.starts], ids.values))
+
+
+def intern(lists: pa.Array) -> Tokens:
+    """Number the strings of an Arrow array of lists. NULL is an empty list or an empty string."""
+    encoded = lists.flatten().cast(pa.large_string()).fill_null("").dictionary_encode()
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    return Tokens(encoded.dictionary, Ragged.from_lengths(lengths, encoded.indices.to_numpy()))
+
+
+def too_long(words: pa.Array) -> Array:
+    """Return which words are past the limit."""
+    long: Array = to_bytes(words).lengths > LONGEST_TOKEN
+    if long.any():
+        long = pc.utf8_length(words).to_numpy() > LONGEST_TOKEN
+    return long
+
+
+def _words(text: str) -> list[str]:
+    if text.isascii():
+        return _word_pattern(unicode=False).findall(text.lower())
+    # Lower case can undo the normal form, and a token must tokenise to itself.
+    text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).lower())
+    return _word_pattern(unicode=True).findall(_APOSTROPHES.sub("'", text))
+
+
+@cache
+def _word_pattern(*, unicode: bool) -> re.Pattern[str]:
+    run = rf"(?:[^\W_]++|{_marks()})++" if unicode else "[a-z0-9]++"
+    joiner = r"(?:[-'_\u200c\u200d]|(?<=\d)[.,](?=\d))"
+    word = f"{run}(?:{joiner}{run})*+"
+    return re.compile(f"{_EMOJI}|{word}" if unicode else word)
+
+
+def _marks() -> str:
+    """Return a pattern for one combining mark, for which `re` has no name."""
+
+    def among(*ranges: range) -> str:
+        characters = map(chr, itertools.chain(*ranges))
+        return "[" + "".join(c for c in characters if unicodedata.category(c)[0] == "M") + "]"
+
+    # `re` tries characters beyond U+FFFF one by one, so a cheap test guards them.
+    beyond = among(range(0x10000, 0x20000), range(0xE0100, 0xE01F0))
+    return rf"{among(range(0x300, 0x10000))}|(?=[\U00010000-\U000e01ef]){beyond}"
+
+
+TOKENIZERS = {
+    "words": Tokenizer(_words, plain="[a-z0-9]+"),
+    "whitespace": Tokenizer(_NOT_SPACE.findall, plain="[!-~]+"),
+}

@@ -1,0 +1,68 @@
+"""Build the corpora that the benchmarks use, one lower-case sentence a line, shuffled.
+
+corpora.py dictionaries OUTPUT          needs Debian's dict-gcide, dict-wn and dict-foldoc
+corpora.py prose OUTPUT --nltk FOLDER   needs the NLTK data collection (conda-forge: nltk_data)
+"""
+
+import argparse
+import gzip
+import html
+import random
+import re
+from pathlib import Path
+
+PROSE = {  # novels, news, reviews, speeches and the web: a glob, and what in a file is text
+    "abc/*.txt": None,
+    "brown_tei/[a-r].xml": r"<p>(.*?)</p>",
+    "europarl_raw/english/*": None,
+    "framenet_v17/lu/*.xml": r"<text>(.*?)</text>",
+    "gutenberg/*.txt": None,
+    "inaugural/*.txt": None,
+    "movie_reviews/*/*.txt": None,
+    "reuters/t*/*": None,
+    "state_union/*.txt": None,
+    "webtext/*.txt": None,
+}
+
+
+def dictionary_entries():
+    for name in ("gcide", "wn", "foldoc"):
+        with gzip.open(f"/usr/share/dictd/{name}.dict.dz") as file:
+            text = file.read().decode(errors="replace")
+        if name == "gcide":  # its pronunciations and etymologies are not English
+            for aside in (r"\\[^\\\n]*\\", r"\[[^\[\]]*\]"):
+                text = re.sub(aside, " ", text)
+        yield from re.split(r"\n(?=\S)", text)
+
+
+def prose_sentences(nltk):
+    for pattern, element in PROSE.items():
+        for file in sorted((nltk / "corpora").glob(pattern)):
+            text = file.read_text(errors="replace")
+            if element:
+                inner = "\n\n".join(re.findall(element, text, re.DOTALL))
+                text = html.unescape(re.sub(r"<[^>]*>", " ", inner))
+            yield from re.split(r"\n\s*\n|(?<=[.?!])\s*\n", text)
+
+
+def lines_of(passages):
+    words = (re.findall("[a-z]+", passage.lower()) for passage in passages)
+    return [" ".join(line) for line in words if len(line) >= 3]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", choices=["dictionaries", "prose"])
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--nltk", type=Path)
+    options = parser.parse_args()
+    if options.corpus == "dictionaries":
+        lines = lines_of(dictionary_entries())
+    else:
+        lines = sorted(set(lines_of(prose_sentences(options.nltk))))
+    random.Random(0).shuffle(lines)
+    options.output.write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main()
