@@ -30,7 +30,7 @@ def _convert(kind: Any, data: Any) -> Any:
     if origin is types.UnionType:  # always X | None
         return None if data is None else _convert(arguments[0], data)
     is_record = dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
-    expected = dict if is_record else (int, float) if kind is float else origin
+    expected: Any = dict if is_record else (int, float) if kind is float else origin
     if not isinstance(data, expected):
         raise TypeError(f"expected {origin.__name__}, found {data!r:.40}")
     if is_record:

@@ -1,4 +1,4 @@
-"""Every setting of a training run, declared once. Flags, TOML keys and the reference derive here."""
+"""Every setting of a training run, declared once. Flags, TOML keys and docs derive from it."""
 
 import codecs
 import difflib

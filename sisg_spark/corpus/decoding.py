@@ -37,7 +37,7 @@ _CONTROL = re.compile(rb"[\x01-\x07\x0e-\x1a]")
 _REPLACEMENT = "\ufffd".encode()
 _UNDECODED = "sisg-undecoded"
 _STRAY = "\udcff"  # stands for an undecodable byte, and becomes the invalid byte FF
-codecs.register_error(_UNDECODED, lambda error: (_STRAY, error.end))  # type: ignore[attr-defined]
+codecs.register_error(_UNDECODED, lambda error: (_STRAY, error.end))
 
 
 @contextlib.contextmanager

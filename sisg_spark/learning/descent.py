@@ -69,7 +69,7 @@ def learn(weights: Weights, examples: Examples, rate: float, tally: Tally) -> No
             gradient = _update_contexts(weights.contexts, targets[pair], h, tally.gains)
             h += gradient
             change += gradient
-            loss += surprise
+            loss += float(surprise)
             curvature += bend
         _add_to_rows(weights, sources, change)
         for word in sources:
@@ -124,7 +124,7 @@ def learn_from_tokens(
 ) -> None:
     """Train on `tokens`, which are overwritten, at a rate that moves between the two `rates`."""
     words = tokens[: subsample(tokens, sampler)]
-    position = np.int64(0)
+    position = 0
     while position < len(words):
         rate = rates[0] + (rates[1] - rates[0]) * position / len(words)
         position = draw_examples(words, position, sampler, buffer)

@@ -30,7 +30,7 @@ class Headway(NamedTuple):
 
     @staticmethod
     def sum(parts: Iterable[Iterable[float]]) -> "Headway":
-        return Headway(*map(sum, zip(*parts, strict=True)))  # type: ignore[arg-type]
+        return Headway(*map(sum, zip(*parts, strict=True)))
 
     @property
     def mean_loss(self) -> float | None:

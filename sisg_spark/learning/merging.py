@@ -30,7 +30,7 @@ class Geometry(NamedTuple):
     moments: Array  # their eigenvalues, then the mean of the remaining ones
 
     @staticmethod
-    def of(second_moment: Array, *, is_inputs: bool) -> "Geometry":
+    def of(second_moment: Array) -> "Geometry":
         values, vectors = np.linalg.eigh(
             np.nan_to_num(second_moment, posinf=0, neginf=0)
         )  # ascending

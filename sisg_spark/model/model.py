@@ -14,7 +14,6 @@ from sisg_spark.model.unpacking import unpack, verify
 from sisg_spark.model.vectors import Vectors
 from sisg_spark.ragged import Array
 from sisg_spark.storage import Location
-from sisg_spark.text.tokenizers import TOKENIZERS
 
 
 class Model:
@@ -22,8 +21,7 @@ class Model:
 
     def __init__(self, location: Location, manifest: Manifest) -> None:
         self._location, self._manifest = location, manifest
-        tokenizer = TOKENIZERS[manifest.tokenizer.name]
-        self._vectors = Vectors(unpack(location, manifest), tokenizer, manifest.subwords)
+        self._vectors = Vectors(unpack(location, manifest))
 
     def __repr__(self) -> str:
         return f"<sisg_spark.Model {self._location}, version {self.version}>"

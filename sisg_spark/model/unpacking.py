@@ -11,6 +11,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
+from dataclasses import astuple
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class Unpacked(NamedTuple):
     norms: Array
     buckets: Array  # ascending
     subwords: Array
+    rules: Array  # text: the tokenizer's name, minn, maxn and the number of buckets
 
     @property
     def lexicon(self) -> Lexicon:
@@ -74,9 +76,7 @@ def verify(model: Location, manifest: Manifest) -> None:
 
     A table that look-up does without may be absent, but only as a whole.
     """
-    present = {
-        entry.name: entry for entry in model.entries(recursive=True) if entry.size is not None
-    }
+    present = {entry.name: entry for entry in model.entries(recursive=True)}
     tables = {name.partition("/")[0] for name in present} | {"words", "subwords"}
     files = [file for file in manifest.files if file.table in tables]
     state: list[object] = [(file, present.get(file.path)) for file in files]
@@ -120,6 +120,7 @@ def _write(model: Location, manifest: Manifest, folder: Path) -> None:
         small["fingerprints"], small["positions"] = lexicon.fingerprints, lexicon.positions
         small["counts"], small["norms"] = np.concatenate(counts), np.concatenate(norms)
         small["buckets"] = np.concatenate([np.zeros(0, np.int32), *buckets])
+        small["rules"] = np.array([manifest.tokenizer.name, *map(str, astuple(manifest.subwords))])
         for name, array in small.items():
             np.save(draft / f"{name}.npy", array)
         draft.rename(folder)

@@ -11,16 +11,17 @@ from sisg_spark.ragged import Array, Ragged
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.strings import to_bytes
-from sisg_spark.text.tokenizers import Tokenizer, Tokens, too_long
+from sisg_spark.text.tokenizers import TOKENIZERS, Tokens, too_long
 
 _BLOCK_FLOATS = 1 << 16  # sums are built in blocks that stay in cache
 _UNSEEN_BYTES = 1 << 17  # of words whose n-grams are cut at once
 
 
 class Vectors:
-    def __init__(self, arrays: Unpacked, tokenizer: Tokenizer, subwords: Subwords) -> None:
-        self.arrays, self.tokenizer, self.subwords = arrays, tokenizer, subwords
-        self.lexicon = arrays.lexicon
+    def __init__(self, arrays: Unpacked) -> None:
+        name, *numbers = arrays.rules.tolist()
+        self.tokenizer, self.subwords = TOKENIZERS[name], Subwords(*map(int, numbers))
+        self.arrays, self.lexicon = arrays, arrays.lexicon
         self.dim: int = arrays.vectors.shape[1]
 
     def of_words(self, words: pa.Array) -> Array:
@@ -35,7 +36,7 @@ class Vectors:
     def of_texts(self, tokens: Tokens) -> Array:
         """Return the mean of each text's unit vectors, with zero vectors left out."""
         vectors = unit(self.of_tokens(tokens.words))
-        ids = tokens.ids.filter(vectors.any(axis=1)[tokens.ids.values])
+        ids = tokens.ids.filter(np.take(vectors.any(axis=1), tokens.ids.values))
         return _means(vectors, ids, ids.lengths)
 
     def of_tokens(self, tokens: pa.Array) -> Array:

@@ -68,7 +68,7 @@ def merge_shards(job: Job, merge: Merge, numbers: range) -> Merged:
             elif moments:
                 if shard.table not in geometries:
                     moment = Archive(folder / moments).array(shard.table)
-                    geometries[shard.table] = Geometry.of(moment, is_inputs=shard.table == INPUTS)
+                    geometries[shard.table] = Geometry.of(moment)
                 scale_by_curvature(sums, geometries[shard.table], merge.caution)
             squared_length += apply(sums, values)
         with meter.transferring():

@@ -116,7 +116,7 @@ def _second_moments(
     negatives = np.empty(_MOMENT_SAMPLE // 2, np.int32)
     draw_negatives(sampler, negatives)
     chances = occurrences * sampler.distribution.keep.astype(np.float64)
-    words = np.zeros(0, np.int32)
+    words: Array = np.zeros(0, np.int32)
     if chances.any():
         random = np.random.default_rng(negatives)
         words = random.choice(len(chances), _MOMENT_SAMPLE, p=chances / chances.sum())

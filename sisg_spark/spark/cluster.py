@@ -34,7 +34,7 @@ class Cluster:
         self.spark = spark
         self._context: Any = spark.sparkContext
         self._conf = dict(self._context.getConf().getAll())
-        self._is_local = bool(re.match(r"local(\[|$)", self._context.master))
+        self._is_local = bool(re.match(r"local(\[|$)", str(self._context.master)))
         self._task_cores = float(self._setting("spark.task.cpus", "1"))
         self._executor_cores = 1  # until `resources` has looked
         self._profiles: dict[int, Any] = {}

@@ -59,20 +59,20 @@ def encode(
     A sentence's place is a hash of the seed, its words, and which copy of them it is. So the order
     depends on neither the input's order nor its partitions, and copies are spread apart.
     """
-    tokens = vocabulary.words.tokens
+    is_held_out = _is_held_out(reading.tokens)
     task = partial(encoded.encode, folder, vocabulary.words)
     sentences = cluster.frame(
         task, _chunk_groups(cluster, reading), "fingerprint bigint, ids binary"
     )
     distinct = sentences.groupBy("fingerprint", "ids").agg(F.count("*").alias("copies"))
-    parts = min(math.ceil(tokens / _PART_TOKENS), _MOST_PARTS)
+    parts = min(math.ceil(vocabulary.words.tokens / _PART_TOKENS), _MOST_PARTS)
     place = F.xxhash64("fingerprint", "copy", F.lit(seed).cast("bigint"))
-    part = F.when(_is_held_out(tokens), _HELD_OUT).otherwise(F.pmod("place", F.lit(parts)))
+    part = F.when(is_held_out, _HELD_OUT).otherwise(F.pmod("place", F.lit(parts)))
     shuffled = (
         _each_copy(distinct)
         .withColumn(
             "place",
-            F.when(_is_held_out(tokens), F.xxhash64("fingerprint", "copy")).otherwise(place),
+            F.when(is_held_out, F.xxhash64("fingerprint", "copy")).otherwise(place),
         )
         .select(part.cast("int").alias("part"), "place", "ids")
         .repartition(math.ceil(parts / 2), "part")

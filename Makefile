@@ -1,0 +1,54 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt
+SUBMIT := spark-submit --master 'local[*]' --conf spark.ui.enabled=false \
+	--driver-java-options -Dlog4j2.configurationFile=conf/log4j2.properties
+
+export PATH := $(BIN):$(PATH)
+export PYSPARK_PYTHON := $(BIN)/python
+export SPARK_LOCAL_IP := 127.0.0.1
+unexport SPARK_HOME PYSPARK_DRIVER_PYTHON
+
+.PHONY: demo test test-slow lint java
+
+demo: java $(VENV)/.installed
+	@mkdir -p build/demo
+	@"$(BIN)/python" demo/docstrings.py build/demo/docstrings.txt
+	@echo "spark-submit jobs/train.py --input build/demo/docstrings.txt --output build/demo/model --dim 64"
+	@$(SUBMIT) jobs/train.py --input build/demo/docstrings.txt --output build/demo/model --dim 64 --overwrite
+	@$(SUBMIT) demo/query.py build/demo/model
+
+test: java $(VENV)/.test
+	"$(BIN)/python" -m pytest -m "not slow"
+
+test-slow: java $(VENV)/.test
+	"$(BIN)/python" -m pytest -m slow
+
+lint: $(VENV)/.lint
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+java:
+	@version=$$("$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -version 2>&1 | sed -n 's/.* version "\([0-9]*\).*/\1/p'); \
+	[ "$${version:-0}" -ge 17 ] || { \
+		echo "Spark needs Java 17 or newer. Install it (Debian: apt install default-jre-headless; macOS: brew install openjdk@17), or set JAVA_HOME." >&2; \
+		exit 2; }
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("sisg-spark needs Python 3.11 or newer. Name one: make PYTHON=python3.11 ...")'
+	@echo "Installing into $(VENV) ..."
+	@$(PYTHON) -m venv $(VENV)
+	@$(INSTALL) -e .
+	@touch $@
+
+$(VENV)/.test: $(VENV)/.installed
+	@$(INSTALL) -e '.[test]'
+	@$(INSTALL) fasttext || echo "fasttext needs a C++ compiler. The comparisons with it will be skipped."
+	@touch $@
+
+$(VENV)/.lint: $(VENV)/.installed
+	@$(INSTALL) -e '.[lint]'
+	@touch $@

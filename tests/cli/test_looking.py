@@ -1,0 +1,34 @@
+import json
+import re
+
+import pytest
+
+from tests.support.commands import sisg
+
+
+def test_info(model_path, model):
+    assert re.search(r"words +45\n.*dimensions +20\n", sisg("info", model_path).out, re.S)
+    assert json.loads(sisg("info", model_path, "--json").out)["version"] == model.version
+
+
+def test_nearest(model_path, model):
+    expected = model.nearest("celo", 3)
+    lines = sisg("nearest", model_path, "celo", "-k", 3).out.splitlines()
+    assert [line.split() for line in lines] == [[word, f"{c:.4f}"] for word, c in expected]
+    found = json.loads(sisg("nearest", model_path, "celo", "-k", 3, "--json").out)
+    assert [(row["word"], row["similarity"]) for row in found] == expected
+
+
+def test_a_word_with_no_vector_is_explained(model_path):
+    code, out, err = sisg("nearest", model_path, "qqqq")
+    assert (code, out) == (0, "")
+    assert "has no vector" in err
+
+
+@pytest.mark.parametrize("command", [["info"], ["nearest", "cat"]])
+def test_a_missing_model_is_a_mistake(tmp_path, command):
+    code, _, err = sisg(command[0], tmp_path / "absent", *command[1:])
+    assert (code, err) == (
+        2,
+        f"Error: There is no model at {tmp_path}/absent: the path does not exist.\n",
+    )

@@ -1,0 +1,126 @@
+"""Real processes and real disks fail under a job on a standalone cluster."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+
+import sisg_spark
+from tests.support.commands import finish, kill_tree, wait_for
+
+pytestmark = pytest.mark.slow
+
+
+def last_round(output):
+    """Return the folder of the last round, while its workers are training."""
+    folder = output.parent / f"{output.name}.sisg-work" / "rounds"
+    run = json.loads((folder / "checkpoint.json").read_text())["run"]
+    last = list(folder.glob(f"round-{len(run['plan']['rounds'])}-*"))
+    return last and list(last[0].glob("headway-*")) and last[0]
+
+
+def test_a_killed_executor_changes_nothing(job, cluster, tmp_path):
+    output = tmp_path / "model"
+    process = job.start(cluster.url, output)
+    folder = wait_for(lambda: last_round(output), process)
+    victim = cluster.executors()[0]
+    for member in [victim, *victim.children(recursive=True)]:
+        member.kill()
+    assert not list(folder.glob("shard-*")), "the round was over before the kill"
+
+    code, out, _ = finish(process)
+    assert code == 0, out
+    assert sisg_spark.load(output).version == job.version
+    assert list(tmp_path.iterdir()) == [output]
+
+
+def test_a_killed_driver_resumes_and_a_rival_gives_way(job, cluster, tmp_path):
+    output = tmp_path / "model"
+    process = job.start(cluster.url, output)
+    wait_for(lambda: last_round(output), process)
+    kill_tree(process)
+    assert not output.exists()
+
+    twins = [job.start(cluster.url, output, conf=["spark.cores.max=2"]) for _ in range(2)]
+    winner, loser = sorted(map(finish, twins))
+    assert winner.code == 0, winner.out
+    done, rounds = map(int, re.search(r"Resuming after round (\d+) of (\d+)", winner.out).groups())
+    assert done == rounds - 1
+    assert loser.code == 75
+    assert f"is writing {output}" in loser.out
+    assert sisg_spark.load(output).version == job.version
+    assert list(tmp_path.iterdir()) == [output]
+
+
+def test_speculation_and_dynamic_allocation_change_nothing(job, cluster, tmp_path):
+    speculation = ["=true", ".multiplier=0", ".quantile=0.1", ".minTaskRuntime=0", ".interval=10ms"]
+    speculation += [".efficiency.enabled=false"]
+    conf = [f"spark.speculation{setting}" for setting in speculation]
+    conf += ["spark.dynamicAllocation.enabled=true", "spark.dynamicAllocation.initialExecutors=2"]
+    code, out, _ = finish(job.start(cluster.url, tmp_path / "model", conf=conf))
+    assert code == 0, out
+    assert sisg_spark.load(tmp_path / "model").version == job.version
+    assert pd.read_parquet(tmp_path / "model" / "words").word.is_unique
+
+
+def test_each_worker_gets_a_whole_executor(job, cluster, tmp_path):
+    process = job.start(cluster.url, tmp_path / "model", "--verbose", threads="auto", epochs=1)
+    code, out, err = finish(process)
+    assert code == 0, out
+    assert re.search(r"workers +2 on 2 executors of 2 cores.*\n +threads +2 ", out)
+    assert re.search(r"Added ResourceProfile id: 1", out + err)
+
+
+def test_a_work_folder_that_executors_cannot_reach_fails_first(job, cluster, tmp_path):
+    # /proc/self is another folder for every process, as a path on the driver's own disk would be.
+    process = job.start(cluster.url, tmp_path / "model", work_dir="/proc/self/cwd/build/unshared")
+    code, out, _ = finish(process)
+    assert code == 2
+    assert re.search(r"The executor on .* cannot use /proc/self.*on a shared mount", out)
+    assert "Plan" not in out
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_model_too_large_for_the_executors_is_refused(job, cluster, tmp_path):
+    big = {"dim": 4096, "minn": 1, "maxn": 12, "workers": 4, "threads": 1024}
+    conf = ["spark.executor.pyspark.memory=2g"]
+    code, out, _ = finish(job.start(cluster.url, tmp_path / "model", conf=conf, **big))
+    assert code == 2
+    assert re.search(r"does not fit.*memoryOverhead.*--max-vocab \d+", out), out
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", disk]).returncode:
+        pytest.skip("mounting a small disk needs root")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk_leaves_the_old_model_and_the_run_resumes(
+    job, cluster, small_disk, tmp_path, model, model_path
+):
+    output = shutil.copytree(model_path, small_disk / "model")
+    disk = os.statvfs(small_disk)
+    (small_disk / "ballast").write_bytes(bytes(disk.f_bavail * disk.f_frsize - 1_000_000))
+    arguments = cluster.url, output, "--overwrite", f"--work-dir={tmp_path / 'work'}"
+
+    code, out, _ = finish(job.start(*arguments))
+    assert code == 75
+    assert "No space left on device" in out
+    assert "Traceback" not in out
+    assert sisg_spark.load(output).version == model.version
+    assert len(pd.read_parquet(output / "words")) == len(model.words)
+
+    (small_disk / "ballast").unlink()
+    code, out, _ = finish(job.start(*arguments))
+    assert code == 0, out
+    assert re.search(r"Resuming after round (\d+) of \1", out)
+    assert sisg_spark.load(output).version == job.version
+    assert not (tmp_path / "work").exists()

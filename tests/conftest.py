@@ -1,0 +1,77 @@
+import os
+import sys
+from dataclasses import replace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import sisg_spark
+from tests.support import texts
+
+os.environ |= {
+    "SPARK_LOCAL_IP": "127.0.0.1",
+    "PYSPARK_PYTHON": sys.executable,
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+SMALL = sisg_spark.Settings(dim=20, epochs=2, frequent_threshold=0, threads=1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["SISG_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def spark(private_cache, tmp_path_factory):
+    from pyspark.sql import SparkSession
+
+    session = (
+        SparkSession.builder.master("local[2]")
+        .config("spark.driver.host", "127.0.0.1")
+        .config("spark.driver.bindAddress", "127.0.0.1")
+        .config("spark.ui.enabled", "false")
+        .config("spark.ui.showConsoleProgress", "false")
+        .config("spark.sql.shuffle.partitions", "4")
+        .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse")))
+        .getOrCreate()
+    )
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    return texts.write(tmp_path_factory.mktemp("corpus") / "corpus.txt", texts.lines())
+
+
+@pytest.fixture(scope="session")
+def train(spark):
+    """Train small models on files or a DataFrame, and return the manifest."""
+    from sisg_spark.spark.training import run_training
+
+    def train(source, output, **changes):
+        source = [source] if isinstance(source, str | os.PathLike) else source
+        return run_training(spark, source, output, replace(SMALL, **changes))
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def model_path(train, corpus, tmp_path_factory):
+    path = tmp_path_factory.mktemp("trained") / "model"
+    train(corpus, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def model(model_path):
+    return sisg_spark.load(model_path)

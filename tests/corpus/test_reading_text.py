@@ -1,0 +1,135 @@
+"""The executors' side of reading text files, with no Spark."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+from collections import Counter
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sisg_spark import Settings, SisgError
+from sisg_spark.archives import Archive
+from sisg_spark.corpus import passages
+from sisg_spark.corpus.chunks import Reading, read_files
+from sisg_spark.corpus.listing import list_files
+from sisg_spark.storage import Location
+from tests.support import texts
+
+CLEAN = "\n".join(texts.lines(60)) + "\n"
+
+
+def read(folder, content, slots=1, **settings):
+    """Return the reading of one file, and its sentences."""
+    (folder / "text").write_bytes(content)
+    files, reading = list_files([Location.of(folder / "text")], [], print), Reading()
+    for task in passages.share_out(files, slots):
+        reading.add(read_files(Location.of(folder), Settings(**settings), task))
+    sentences = Counter()
+    for chunk in (Archive(Location.of(folder / name)) for name in reading.chunks):
+        starts, ids = chunk.ragged("sentences")
+        words = chunk.strings("words").take(ids).to_pylist()
+        sentences.update(" ".join(words[a:b]) for a, b in zip(starts, starts[1:], strict=False))
+    return reading, sentences
+
+
+def zstd(content):
+    return pa.compress(content, "zstd", asbytes=True)
+
+
+FORMS = {
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "CRLF": CLEAN.replace("\n", "\r\n").encode(),
+    "bare CR": CLEAN.replace("\n", "\r").encode(),
+    "no final newline": CLEAN.rstrip().encode(),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 big-endian": codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
+    "UTF-32": CLEAN.encode("utf-32"),
+    **{f"U+{ord(space):04X}": CLEAN.replace(" ", space).encode() for space in "\0\xa0\u2009\u3000"},
+    "gzip of UTF-16": gzip.compress(CLEAN.encode("utf-16")),
+    **{
+        f"two {name} members": pack(CLEAN.encode()[:777]) + pack(CLEAN.encode()[777:])
+        for name, pack in {
+            "gz": gzip.compress,
+            "bz2": bz2.compress,
+            "xz": lzma.compress,
+            "zst": zstd,
+        }.items()
+    },
+}
+
+
+@pytest.mark.parametrize("tokenizer", ["words", "whitespace"])
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_as_the_clean_file(tmp_path, form, tokenizer):
+    reading, sentences = read(tmp_path, FORMS[form], tokenizer=tokenizer)
+    assert sentences == Counter(CLEAN.splitlines())
+    assert (reading.tokens, reading.invalid_bytes) == (600, 0)
+    assert reading.checksum == read(tmp_path, CLEAN.encode())[0].checksum
+
+
+@given(
+    lines=st.lists(st.lists(st.text("aé한", min_size=1, max_size=3), max_size=30), max_size=8),
+    space=st.sampled_from(" \u3000"),
+    slots=st.integers(1, 5),
+)
+def test_cuts_lose_no_word_and_fall_alike_however_a_file_is_read(
+    tmp_path_factory, lines, space, slots
+):
+    content = "\n".join(map(space.join, lines)).encode()
+    folder = tmp_path_factory.mktemp("cuts")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(passages, "PASSAGE_BYTES", 40)
+        patch.setattr(passages, "_LOOKAHEAD", 20)
+        patch.setattr(passages, "_OPENING_BYTES", 0)
+        _, sentences = read(folder, content, slots)
+        assert read(folder, gzip.compress(content), slots)[1] == sentences
+    assert Counter(" ".join(sentences.elements()).split()) == Counter(content.decode().split())
+
+
+def test_a_long_line_is_cut_and_a_long_token_is_counted(tmp_path):
+    reading, sentences = read(tmp_path, ("a " * 2100 + "é" * 257 + " " + "é" * 256).encode())
+    assert sorted(len(text.split()) for text in sentences.elements()) == [101, 1000, 1000]
+    assert (reading.tokens, reading.overlong_tokens) == (2102, 1)
+
+
+def test_a_few_invalid_bytes_are_replaced_and_counted(tmp_path):
+    reading, sentences = read(tmp_path, CLEAN.encode() + b"one\xfftwo \xc3 \x80\n")
+    assert (reading.invalid_bytes, reading.invalid_in) == (3, [str(tmp_path / "text")])
+    assert sentences["one two"] == 1
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line"),
+    [
+        ("cp1252", "the café was closed so we went to the station and took the next train"),
+        ("koi8-r", "вчера мы ходили в кино"),
+        ("cp949", "어제 우리는 영화를 보러 갔다"),
+        ("utf-16-le", "no mark here"),
+        ("utf-16-be", "вчера мы ходили в кино"),
+    ],
+)
+def test_another_encoding_is_refused_and_the_remedy_works(tmp_path, encoding, line):
+    content = f"{line}\n".encode(encoding) * 20
+    with pytest.raises(SisgError, match=f"{tmp_path}/text .*--encoding"):
+        read(tmp_path, content)
+    assert read(tmp_path, content, encoding=encoding)[1] == {line: 20}
+
+
+def test_utf8_is_not_garbled_by_an_encoding_named_for_other_files(tmp_path):
+    assert read(tmp_path, CLEAN.encode(), encoding="cp1252")[1] == Counter(CLEAN.splitlines())
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstd])
+def test_a_truncated_archive_is_named(tmp_path, pack):
+    with pytest.raises(SisgError, match="text is a truncated or damaged"):
+        read(tmp_path, pack(CLEAN.encode())[:-30])
+
+
+@pytest.mark.parametrize("content", [b"%PDF-1.7 text", bytes(range(256)) * 4], ids=["PDF", "bytes"])
+def test_a_binary_file_is_named(tmp_path, content):
+    with pytest.raises(SisgError, match="text is a binary file"):
+        read(tmp_path, content)

@@ -1,0 +1,101 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import sisg_spark
+from sisg_spark import SisgError
+from sisg_spark.model import staging
+from sisg_spark.model.format import Manifest, TokenizerRules, read_manifest, read_table, write_part
+from sisg_spark.storage import Location
+
+
+@pytest.fixture
+def copy(model_path, tmp_path):
+    return shutil.copytree(model_path, tmp_path / "model")
+
+
+@given(
+    data=st.data(), words=st.lists(st.text(st.characters(codec="utf-8")), min_size=1, max_size=6)
+)
+def test_what_is_written_is_read_back(tmp_path_factory, data, words):
+    folder = Location.of(tmp_path_factory.mktemp("format"))
+    dim = data.draw(st.integers(1, 5))
+    vectors = data.draw(arrays(np.float32, (len(words), dim)))
+    counts = data.draw(arrays(np.int64, len(words)))
+    staging.open_stage(folder / "stage")
+    columns = {"word": pa.array(words), "count": counts, "vector": vectors}
+    file = write_part(folder / "stage", "words", 0, columns)
+    write_part(folder / "stage", "words", 0, columns)  # a losing attempt
+    settings = {"dim": dim, "minn": 3, "maxn": 6, "buckets": 9}
+    manifest = Manifest(
+        created="now", run="r", settings=settings, tokenizer=TokenizerRules("words"), files=[file]
+    )
+    staging.install(folder / "stage", manifest, folder / "model")
+
+    assert read_manifest(folder / "model") == manifest
+    [batch] = read_table(folder / "model", manifest, "words")
+    assert (batch["word"].to_pylist(), batch["count"].tolist()) == (words, counts.tolist())
+    np.testing.assert_array_equal(batch["vector"], vectors)
+    assert list(pd.read_parquet(f"{folder}/model/words").word) == words
+
+
+def flip_a_bit(file):
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+
+
+@pytest.mark.parametrize("table", ["words", "subwords", "ngrams", "training"])
+@pytest.mark.parametrize(
+    ("damage", "how"),
+    [
+        (flip_a_bit, "checksum is wrong"),
+        (lambda file: file.write_bytes(file.read_bytes()[:-9]), "bytes, not"),
+        (lambda file: file.unlink(), "missing"),
+    ],
+    ids=["altered", "truncated", "missing"],
+)
+def test_a_damaged_file_is_named_even_after_a_good_load(copy, table, damage, how):
+    sisg_spark.load(copy)
+    file = next((copy / table).iterdir())
+    damage(file)
+    with pytest.raises(SisgError, match=f"{file.name} is damaged.*{how}"):
+        sisg_spark.load(copy)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda m: m.update(format_version=99), "format version 99, which is newer"),
+        (lambda m: m["tokenizer"].update(version=99), "tokenizer.*newer"),
+        (lambda m: m["settings"].update(minn=2), "has been altered"),
+        (lambda m: m["files"][-1].update(path="../../elsewhere"), "has been altered"),
+        (lambda m: m.pop("files"), "cannot be read"),
+        (lambda m: m.update(files=3), "cannot be read"),
+    ],
+)
+def test_a_manifest_that_cannot_be_trusted_is_refused(copy, change, message):
+    manifest = json.loads((copy / "manifest.json").read_text())
+    change(manifest)
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(SisgError, match=f"manifest.json.*{message}"):
+        sisg_spark.load(copy)
+
+
+def test_look_up_works_without_the_training_state(copy, model):
+    shutil.rmtree(copy / "training")
+    assert sisg_spark.load(copy).nearest("cello") == model.nearest("cello")
+
+
+def test_what_is_no_model_is_refused(tmp_path):
+    with pytest.raises(SisgError, match=r"has no manifest\.json"):
+        sisg_spark.load(tmp_path)
+    with pytest.raises(SisgError, match="does not exist"):
+        sisg_spark.load(tmp_path / "absent")

@@ -1,0 +1,85 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sisg_spark.model import neighbours
+from tests.support import naive
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+@pytest.fixture(scope="module")
+def subwords(model_path):
+    return dict(pd.read_parquet(model_path / "subwords").itertuples(index=False))
+
+
+def test_a_known_word_is_its_stored_vector_and_the_mean_of_its_rows(model, model_path, subwords):
+    words = pd.read_parquet(model_path / "words")
+    assert model.words == list(words.word)
+    vectors = model.vectors(model.words)
+    assert vectors.dtype == np.float32
+    np.testing.assert_array_equal(vectors, np.stack(words.vector))
+    own = pd.read_parquet(model_path / "training").input
+    for word, row, vector in zip(model.words, own, vectors, strict=True):
+        rows = [row, *(subwords[naive.bucket(ngram)] for ngram in naive.ngrams(word))]
+        np.testing.assert_allclose(vector, np.mean(rows, axis=0), atol=1e-6)
+
+
+@pytest.mark.parametrize("word", ["orchestar", "приветик", "갤럭시폰", "cafés"])
+def test_an_unseen_word_is_the_mean_of_all_its_ngrams(model, subwords, word):
+    rows = [subwords.get(naive.bucket(ngram), np.zeros(model.dim)) for ngram in naive.ngrams(word)]
+    assert 0 < sum(row.any() for row in rows) < len(rows)
+    np.testing.assert_allclose(model.vectors([word])[0], np.mean(rows, axis=0), atol=1e-6)
+
+
+def test_a_word_passes_through_the_tokenizer(model):
+    cello, piano, shouted, both = model.vectors(["cello", "piano", " CELLO! ", "cello, piano"])
+    np.testing.assert_array_equal(shouted, cello)
+    np.testing.assert_allclose(both, (cello + piano) / 2, atol=1e-6)
+
+
+@pytest.mark.parametrize("word", ["", "?!", "qqqq", "\ud800", "cello" * 200_000], ids=len)
+def test_a_word_with_nothing_trained_is_zeros_and_has_no_neighbours(model, word):
+    assert not model.vectors([word]).any()
+    assert not model.text_vectors([word]).any()
+    assert model.nearest(word) == []
+
+
+def test_a_text_is_the_mean_of_its_unit_vectors_without_the_zero_ones(model):
+    expected = unit(model.vectors(["a", "celo", "a"])).mean(axis=0)
+    np.testing.assert_allclose(model.text_vectors(["A celo, qqqq a"])[0], expected, atol=1e-6)
+
+
+def test_no_words_give_no_rows_and_a_bare_string_is_refused(model):
+    assert model.vectors([]).shape == model.text_vectors([]).shape == (0, model.dim)
+    with pytest.raises(TypeError, match="list of strings"):
+        model.vectors("cello")
+
+
+@pytest.mark.parametrize("block", [7, 8192])
+@pytest.mark.parametrize(("word", "k"), [("Cello", 3), ("celo", 10), ("cello", 1000), ("cello", 0)])
+def test_nearest_equals_brute_force(model, monkeypatch, word, k, block):
+    monkeypatch.setattr(neighbours, "_BLOCK_WORDS", block)
+    cosines = unit(model.vectors(model.words)) @ unit(model.vectors([word])[0])
+    ranked = sorted(zip(model.words, cosines, strict=True), key=lambda pair: -pair[1])
+    expected = [pair for pair in ranked if pair[0] != word.lower()][:k]
+    assert model.nearest(word, k) == [(w, pytest.approx(c, abs=1e-5)) for w, c in expected]
+
+
+def test_nearest_can_leave_out_rare_words(model):
+    found = {word for word, _ in model.nearest("cello", 10, min_count=1000)}
+    assert found == {"the", "a", "of", "and", "with"}
+
+
+def test_look_up_imports_neither_spark_nor_numba(model_path):
+    program = (
+        "import sys, sisg_spark; sisg_spark.load(sys.argv[1]).nearest('celo');"
+        "print({'pyspark', 'numba'} & set(sys.modules))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", program, model_path], text=True)
+    assert output == "set()\n"

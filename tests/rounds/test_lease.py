@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from sisg_spark.errors import TransientError
+from sisg_spark.rounds import lease
+from sisg_spark.rounds.lease import Lease
+from sisg_spark.storage import Location
+
+
+@pytest.fixture
+def new_lease(tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "HEARTBEAT_SECONDS", 0.05)
+    warnings = []
+
+    def new_lease():
+        return Lease(Location.of(tmp_path / "lease"), Location.of("/model"), warnings.append)
+
+    new_lease.warnings = warnings
+    return new_lease
+
+
+def test_a_live_holder_keeps_the_lease(new_lease, tmp_path):
+    first = new_lease()
+    first.acquire()
+    with pytest.raises(TransientError, match=r"Another run .* is writing /model"):
+        new_lease().acquire()
+    first.check()
+    first.release()
+    assert not any(tmp_path.iterdir())
+
+
+def test_of_many_that_start_together_no_two_hold_it(new_lease):
+    def tries(one):
+        try:
+            one.acquire()
+        except TransientError:
+            return None
+        return one
+
+    with ThreadPoolExecutor(4) as pool:
+        [winner] = filter(None, pool.map(tries, [new_lease() for _ in range(4)]))
+    winner.release()
+
+
+def test_a_killed_process_on_this_machine_is_replaced_without_waiting(new_lease, tmp_path):
+    dies = (
+        "import os, sys; from sisg_spark.rounds.lease import Lease, Location;"
+        "Lease(Location.of(sys.argv[1]), None, print).acquire(); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", dies, tmp_path / "lease"], check=True)
+    successor = new_lease()
+    successor.acquire()
+    successor.release()
+    assert new_lease.warnings == [] or sys.platform != "linux"
+
+
+def test_a_silent_holder_elsewhere_is_replaced(new_lease, tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "PATIENCE_SECONDS", 0.2)
+    (tmp_path / "lease").mkdir()
+    holder = {"host": "far", "kernel": "another", "process": 1, "time": time.time()}
+    (tmp_path / "lease" / "0-old").write_text(json.dumps(holder))
+    successor = new_lease()
+    successor.acquire()
+    assert not (tmp_path / "lease" / "0-old").exists()
+    assert "far" in new_lease.warnings[0]
+    successor.release()
+
+
+def test_a_holder_that_was_replaced_stops(new_lease, tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "HEARTBEAT_SECONDS", 60)
+    paused = new_lease()
+    paused.acquire()
+    next((tmp_path / "lease").iterdir()).unlink()
+    with pytest.raises(TransientError, match="taken over"):
+        paused.check()
+    paused.release()

@@ -1,0 +1,140 @@
+"""Interruptions, made to fall at exact moments. tests/cluster kills real processes."""
+
+import shutil
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+import sisg_spark
+from sisg_spark import SisgError
+from sisg_spark.errors import TransientError
+from sisg_spark.rounds.loop import Trainer
+from sisg_spark.rounds.workspace import Workspace
+from sisg_spark.storage import Location
+from tests.support import texts
+
+
+@pytest.fixture
+def interrupted(train, corpus, tmp_path, monkeypatch):
+    """Return the output of a run that failed after committing its first round."""
+    commit = Workspace.commit
+
+    def failing(workspace, checkpoint):
+        if len(checkpoint.rounds) == 2:
+            raise OSError("the disk is gone")
+        commit(workspace, checkpoint)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Workspace, "commit", failing)
+        with pytest.raises(TransientError, match="the disk is gone"):
+            train(corpus, tmp_path / "model")
+    assert not (tmp_path / "model").exists()
+    return tmp_path / "model"
+
+
+def test_the_same_command_resumes_to_the_same_model(interrupted, train, corpus, model, capsys):
+    kept = sorted(path.name[:7] for path in interrupted.parent.glob("*.sisg-work/rounds/*"))
+    assert kept == ["checkpo", "corpus-", "round-1"]
+    assert train(corpus, interrupted).version == model.version
+    assert "Resuming after round 1 of 2" in capsys.readouterr().err
+    assert list(interrupted.parent.iterdir()) == [interrupted]
+
+
+def test_changed_input_of_the_same_size_starts_afresh(interrupted, train, corpus, tmp_path, capsys):
+    (tmp_path / "new").write_text(corpus.read_text().replace("violin", "fiddle"))
+    train(tmp_path / "new", interrupted)
+    assert "The input has changed" in capsys.readouterr().err
+    assert "fiddle" in sisg_spark.load(interrupted).words
+
+
+def test_changed_settings_start_afresh(interrupted, train, corpus, capsys):
+    assert train(corpus, interrupted, window=2).settings["window"] == 2
+    assert "The settings have changed (window)" in capsys.readouterr().err
+
+
+def test_on_request_the_encoded_corpus_is_finished(interrupted, train, corpus, tmp_path, model):
+    train(corpus, interrupted, dry_run=True, dim=5)  # which must leave the checkpoint alone
+    assert train(tmp_path / "gone", interrupted, finish_encoded=True).version == model.version
+
+
+def test_a_damaged_checkpoint_is_not_trusted(interrupted, train, corpus, model, capsys):
+    next(interrupted.parent.glob("*.sisg-work/rounds/round-1*/shard-0*")).write_bytes(b"short")
+    assert train(corpus, interrupted).version == model.version
+    assert "is damaged" in capsys.readouterr().err
+
+
+def test_a_round_that_overshoots_is_merged_again(train, corpus, tmp_path, monkeypatch, capsys):
+    merge = Trainer._merge
+
+    def overshoots(trainer, job, attempt):
+        outcome = merge(trainer, job, attempt)
+        is_bad = attempt.folder.startswith("round-3-") and attempt.caution < 10
+        return outcome._replace(loss=9.0) if is_bad else outcome
+
+    monkeypatch.setattr(Trainer, "_merge", overshoots)
+    rounds = train(corpus, tmp_path / "model", workers=2, epochs=1, rounds_per_epoch=1).rounds
+    assert [record["caution"] for record in rounds[:3]] == [1, 1, 16]
+    assert 1 < rounds[4]["caution"] < rounds[3]["caution"] < 16
+    assert "Round 3 overshot" in capsys.readouterr().err
+
+
+def test_a_blow_up_keeps_the_last_good_round(train, corpus, tmp_path, monkeypatch):
+    merge = Trainer._merge
+
+    def blows_up(trainer, job, attempt):
+        outcome = merge(trainer, job, attempt)
+        return outcome._replace(norm=float("nan")) if "round-2-" in attempt.folder else outcome
+
+    monkeypatch.setattr(Trainer, "_merge", blows_up)
+    with pytest.raises(SisgError, match=r"diverged in round 2.*Round 1 is kept"):
+        train(corpus, tmp_path / "model", workers=2)
+    assert list(tmp_path.glob("*.sisg-work/rounds/round-1-*/shard-*"))
+    assert not (tmp_path / "model").exists()
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("replacing", [False, True])
+def test_a_driver_may_die_before_any_of_its_writes(train, corpus, tmp_path, monkeypatch, replacing):
+    """From the n-th change to storage on, the driver changes nothing more, as if it were dead."""
+    wanted = train(corpus, tmp_path / "wanted", epochs=1).version
+    old = train(corpus, tmp_path / "old", epochs=1, max_vocab=9).version
+    allowed = 0
+
+    def mortal(method):
+        def call(location, *arguments, **options):
+            nonlocal allowed
+            if "/lease" not in location.path and (method.__name__ != "delete" or location.exists()):
+                allowed -= 1
+                if allowed < 0:
+                    raise Killed
+            return method(location, *arguments, **options)
+
+        return call
+
+    for moment in range(1000):
+        output, allowed = tmp_path / str(moment) / "model", moment
+        if replacing:
+            shutil.copytree(tmp_path / "old", output)
+        with monkeypatch.context() as patch:
+            for name in ("move", "delete"):
+                patch.setattr(Location, name, mortal(getattr(Location, name)))
+            try:
+                train(corpus, output, epochs=1, overwrite=replacing)
+                break
+            except Killed:
+                pass
+        is_done = False
+        if replacing or output.exists():
+            found = sisg_spark.load(output).version
+            assert found in (wanted, old)
+            is_done = found == wanted and not list(output.parent.rglob("checkpoint.json"))
+        train(corpus, output, epochs=1, overwrite=replacing or is_done)
+        assert sisg_spark.load(output).version == wanted
+        assert len(pd.read_parquet(output / "words")) == 45
+        assert list(output.parent.iterdir()) == [output]
+    assert moment > 10

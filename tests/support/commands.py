@@ -1,0 +1,73 @@
+"""Running the product's commands as a user does."""
+
+import contextlib
+import io
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from sisg_spark.cli.main import main
+
+PROJECT = Path(__file__).parents[2]
+BIN = Path(sys.executable).parent
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def sisg(*arguments):
+    """Run a command that needs no JVM, in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        code = main([str(argument) for argument in arguments])
+    return Outcome(code, out.getvalue(), err.getvalue())
+
+
+def start(program, *arguments, env=None, **options):
+    """Start one of the virtual environment's programs."""
+    environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", **(env or {})}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
+    command = [str(part) for part in (BIN / program, *arguments)]
+    return subprocess.Popen(command, env=environment, text=True, **{**pipes, **options})
+
+
+def finish(process, timeout=400):
+    try:
+        out, err = process.communicate(timeout=timeout)
+    except subprocess.TimeoutExpired:
+        kill_tree(process)
+        raise
+    return Outcome(process.returncode, out, err)
+
+
+def run(program, *arguments, **options):
+    return finish(start(program, *arguments, **options))
+
+
+def kill_tree(process):
+    """Kill a process that a test started, and all that it started."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        root = psutil.Process(process.pid)
+        for member in [root, *root.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+    process.communicate()
+
+
+def wait_for(condition, process=None, seconds=200):
+    deadline = time.monotonic() + seconds
+    while True:
+        with contextlib.suppress(OSError):
+            if found := condition():
+                return found
+        assert process is None or process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline, "the awaited moment never came"
+        time.sleep(0.01)

@@ -1,0 +1,91 @@
+"""Real servers on loopback, started by the tests."""
+
+import contextlib
+import json
+import socket
+import subprocess
+import urllib.request
+
+import psutil
+
+from tests.support.commands import kill_tree, start, wait_for
+
+LOOPBACK = "127.0.0.1"
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+
+def free_port():
+    with socket.create_server((LOOPBACK, 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_for_port(port, process):
+    wait_for(lambda: socket.create_connection((LOOPBACK, port)).close() is None, process)
+
+
+class Standalone:
+    """A standalone master with two workers."""
+
+    def __init__(self, folder, cores, worker_env=None):
+        self.port, self._page = free_port(), free_port()
+        self.url = f"spark://{LOOPBACK}:{self.port}"
+        self._folder, self._cores = folder, cores
+        self._worker_env = worker_env
+        self._processes = []
+
+    def __enter__(self):
+        env = {"SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false"}
+        master = self._start(
+            "master.Master", "--port", self.port, "--webui-port", self._page, env=env
+        )
+        wait_for_port(self.port, master)
+        for number in range(2):
+            size = ["--cores", self._cores, "--memory", "2g", "--webui-port", free_port()]
+            place = ["--work-dir", self._folder / f"worker-{number}"]
+            self._start("worker.Worker", *size, *place, self.url, env=self._worker_env)
+        wait_for(lambda: self._status()["aliveworkers"] == 2, master)
+        return self
+
+    def __exit__(self, *failure):
+        for process in self._processes:
+            kill_tree(process)
+
+    def executors(self):
+        found = []
+        for worker in self._processes[1:]:
+            for child in psutil.Process(worker.pid).children(recursive=True):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    if any("CoarseGrainedExecutorBackend" in part for part in child.cmdline()):
+                        found.append(child)
+        return found
+
+    def logs(self):
+        """Return the log of each executor, oldest application first."""
+        files = sorted(self._folder.glob("worker-*/app-*/*/stderr"), key=lambda f: f.parts[-3:])
+        return [file.read_text() for file in files]
+
+    def _start(self, role, *arguments, env):
+        name = f"org.apache.spark.deploy.{role}"
+        process = start("spark-class", name, "--host", LOOPBACK, *arguments, env=env, **QUIET)
+        self._processes.append(process)
+        return process
+
+    def _status(self):
+        with urllib.request.urlopen(f"http://{LOOPBACK}:{self._page}/json/") as page:
+            return (
+                json.load(page) if "json" in page.headers["Content-Type"] else {"aliveworkers": 0}
+            )
+
+
+@contextlib.contextmanager
+def s3_server(bucket):
+    """Yield the endpoint of a moto server that has one bucket."""
+    port = free_port()
+    process = start("moto_server", "-H", LOOPBACK, "-p", port, **QUIET)
+    try:
+        wait_for_port(port, process)
+        endpoint = f"http://{LOOPBACK}:{port}"
+        urllib.request.urlopen(urllib.request.Request(f"{endpoint}/{bucket}", method="PUT")).close()
+        yield endpoint
+    finally:
+        kill_tree(process)

@@ -1,0 +1,43 @@
+"""A made-up language in which the right answer is known: each line keeps to one topic."""
+
+import random
+
+TOPICS = {
+    "kitchen": "baking boiling butter flour kettle onion pepper roasting saucepan skillet",
+    "harbour": "anchor captain dinghy ferry lighthouse mooring rudder sailing trawler voyage",
+    "music": "cello chorus conductor drummer melody orchestra piano rhythm trumpet violin",
+    "world": "café naïve привет молоко 갤럭시 사과 हिन्दी 😀 1.5l don't",
+}
+TOPICS = {topic: words.split() for topic, words in TOPICS.items()}
+COMMON = ["the", "a", "of", "and", "with"]
+
+
+def lines(count=3000, seed=0, rare_words=0):
+    """Return lines of ten words. `rare_words` adds that many further words to each topic."""
+    chance = random.Random(seed)
+    topics = [
+        words + [f"{topic[:3]}{number}x" for number in range(rare_words)]
+        for topic, words in TOPICS.items()
+    ]
+    result = []
+    for _ in range(count):
+        words = chance.choice(topics)
+        pick = (chance.choice(COMMON if chance.random() < 0.2 else words) for _ in range(10))
+        result.append(" ".join(pick))
+    return result
+
+
+def write(path, text_lines):
+    path.write_text("\n".join(text_lines) + "\n", encoding="utf-8")
+    return path
+
+
+def topic_purity(model):
+    """Return the share of topic words' five nearest words that are of the same topic."""
+    hits = [
+        other in words or other.startswith(topic[:3])
+        for topic, words in TOPICS.items()
+        for word in words
+        for other, _ in model.nearest(word, 5)
+    ]
+    return sum(hits) / len(hits)

@@ -1,0 +1,50 @@
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sisg_spark.text.tokenizers import TOKENIZERS
+
+AWKWARD = "aZß9 \t\n\0\xa0\u3000-'_.,’\u200c\u200d\u0301\u030cΣİJ😀🏽\ufe0f🇩🇪ａ①´ि한ᅡ"
+TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from(AWKWARD), max_size=30)
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("The RTX-4090, don’t!", ["the", "rtx-4090", "don't"]),
+        ("1.5l 1,000 end.Start a,b 3.", ["1.5l", "1,000", "end", "start", "a", "b", "3"]),
+        ("a--b _a_b_ 'quoted' -x-", ["a", "b", "a_b", "quoted", "x"]),
+        ("ＦＵＬＬ ﬁne cafe\u0301", ["full", "fine", "café"]),
+        ("हिन्दी ที่นี่ مُحَمَّد", ["हिन्दी", "ที่นี่", "مُحَمَّد"]),
+        ("می\u200cخواهم a\u200c\u200cb", ["می\u200cخواهم", "a", "b"]),
+        ("hi😀😀there", ["hi", "😀", "😀", "there"]),
+        ("👩🏽\u200d🚀 🇩🇪🇫🇷 ❤\ufe0f!", ["👩🏽\u200d🚀", "🇩🇪", "🇫🇷", "❤\ufe0f"]),
+        ("a\0b\xa0c\u2009d\u3000e", ["a", "b", "c", "d", "e"]),
+        ("?! © +", []),
+    ],
+)
+def test_words(text, tokens):
+    assert TOKENIZERS["words"].split(text) == tokens
+
+
+def test_whitespace_changes_nothing():
+    text = "Don’t,\0Ａ\xa0e\u0301\u2009x\x1fy\u3000\u200b"
+    assert TOKENIZERS["whitespace"].split(text) == ["Don’t,", "Ａ", "e\u0301", "x\x1fy", "\u200b"]
+
+
+@pytest.mark.parametrize("name", TOKENIZERS)
+@given(texts=st.lists(st.none() | TEXT.map(str.encode) | st.binary(max_size=12), max_size=6))
+def test_a_column_is_split_as_each_of_its_texts_is(name, texts):
+    tokenizer = TOKENIZERS[name]
+    words, (starts, ids) = tokenizer.split_all(pa.array([b"sliced off", *texts], pa.binary())[1:])
+    tokens = words.take(ids).to_pylist()
+    found = [tokens[starts[row] : starts[row + 1]] for row in range(len(texts))]
+    assert found == [tokenizer.split((text or b"").decode(errors="replace")) for text in texts]
+
+
+@pytest.mark.parametrize("name", TOKENIZERS)
+@given(text=TEXT)
+def test_a_token_tokenises_to_itself(name, text):
+    split = TOKENIZERS[name].split
+    assert [split(token) for token in split(text)] == [[token] for token in split(text)]
