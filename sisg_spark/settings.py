@@ -90,6 +90,8 @@ class Settings:
     tokenizer: str = _setting("words", MODEL, str,
         "Normalise text and drop punctuation, or only split it on white space.",
         choices=("words", "whitespace"))
+    max_sentence_length: int = _setting(1000, MODEL, int,
+        "A line of more tokens is trained in pieces of this length.", 2, 10_000)
     centre: bool = _setting(True, MODEL, bool,
         "Subtract the offset that all vectors share, which sharpens cosines.")
     seed: int = _setting(0, MODEL, int,

@@ -167,18 +167,22 @@ class Location:
             error.filename = error.filename or self.path
             raise
 
-    def write(self, content: bytes, *, durable: bool = False) -> None:
-        """Put a small file in place in one step: a reader sees the old one or the new."""
-        draft = self.parent / f".{self.name}.{unique()}" if self.has_folders else self
+    @contextlib.contextmanager
+    def replacing(self, *, durable: bool = False) -> Iterator[Any]:
+        """Open for writing under another name. A reader sees the old file or the whole new one."""
+        draft = self.parent / f".{self.name}.{unique()}"
         try:
             with draft.create(durable=durable) as file:
-                file.write(content)
-            if draft != self:
-                draft.move(self)
-        except OSError:
-            if draft != self:
-                draft.delete()
+                yield file
+            draft.move(self)
+        except BaseException:
+            draft.delete()
             raise
+
+    def write(self, content: bytes, *, durable: bool = False) -> None:
+        """Put a small file in place in one step. In an object store, one request does that."""
+        with (self.replacing if self.has_folders else self.create)(durable=durable) as file:
+            file.write(content)
 
     def move(self, target: "Location") -> None:
         """Rename within a store. Only a store that `has_folders` can move a folder."""

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from sisg_spark.model.model import load, open_checked
+from sisg_spark.model.model import Model, load, open_checked
 from sisg_spark.progress import Progress
 from sisg_spark.storage import Location
 from sisg_spark.units import show_bytes
@@ -16,6 +16,11 @@ def add_commands(commands: Any) -> None:
     nearest = add_model_command(commands, "nearest", _nearest)
     nearest.add_argument("word")
     _add_neighbour_flags(nearest)
+    analogy = add_model_command(commands, "analogy", _analogy)
+    for name in "abc":
+        analogy.add_argument(name, metavar=name.upper())
+    _add_neighbour_flags(analogy)
+    add_model_command(commands, "explain", _explain).add_argument("word")
 
 
 def add_model_command(
@@ -64,11 +69,30 @@ def _nearest(options: argparse.Namespace) -> None:
     """List the words nearest to a word, seen or not."""
     model = load(options.model)
     found = model.nearest(options.word, options.k, min_count=options.min_count)
-    if not model.vectors([options.word]).any():
-        Progress().warn(
-            f"{options.word!r} has no vector: it is unknown, and so are all its n-grams."
-        )
+    _warn_of_zeros(model, [options.word])
     _print_scored(found, "word", "similarity", as_json=options.json)
+
+
+def _analogy(options: argparse.Namespace) -> None:
+    """A is to B as C is to what?"""
+    model, words = load(options.model), (options.a, options.b, options.c)
+    found = model.analogy(*words, options.k, min_count=options.min_count)
+    _warn_of_zeros(model, list(words))
+    _print_scored(found, "word", "similarity", as_json=options.json)
+
+
+def _explain(options: argparse.Namespace) -> None:
+    """Rank a word's character n-grams by how much they matter to its vector."""
+    model = load(options.model)
+    found = model.explain(options.word)
+    _warn_of_zeros(model, [options.word])
+    _print_scored(found, "ngram", "importance", as_json=options.json)
+
+
+def _warn_of_zeros(model: Model, words: list[str]) -> None:
+    for word, vector in zip(words, model.vectors(words), strict=True):
+        if not vector.any():
+            Progress().warn(f"{word!r} has no vector: it is unknown, and so are all its n-grams.")
 
 
 def _print_scored(rows: list[tuple[str, float]], *names: str, as_json: bool) -> None:

@@ -18,8 +18,6 @@ from sisg_spark.storage import Location
 from sisg_spark.text.strings import fingerprints, from_bytes, to_bytes, word_fingerprints
 from sisg_spark.text.tokenizers import TOKENIZERS, Tokens, too_long
 
-LONGEST_SENTENCE = 1000  # tokens; a longer line is trained in pieces of this length
-
 
 @dataclass
 class Reading:
@@ -69,7 +67,7 @@ def read_texts(folder: Location, settings: Settings, texts: Iterable[pa.Array]) 
     reading = Reading()
     for batch in gathered(texts):
         tokens = TOKENIZERS[settings.tokenizer].split_all(_lines(batch))
-        reading.add(write_chunk(folder, tokens))
+        reading.add(_write_chunk(folder, tokens, settings.max_sentence_length))
     return reading
 
 
@@ -88,7 +86,7 @@ def gathered(arrays: Iterable[pa.Array]) -> Iterator[pa.Array]:
         yield pa.concat_arrays(waiting)
 
 
-def write_chunk(folder: Location, tokens: Tokens) -> Reading:
+def _write_chunk(folder: Location, tokens: Tokens, longest: int) -> Reading:
     words, lines = tokens
     overlong = too_long(words)
     unusable = overlong | (to_bytes(words).lengths == 0)
@@ -100,7 +98,7 @@ def write_chunk(folder: Location, tokens: Tokens) -> Reading:
         words, lines = words.filter(~unusable), Ragged(lines.starts, renumbered[lines.values])
     reading = Reading(tokens=len(lines.values) + skipped, overlong_tokens=skipped)
     if len(lines.values):
-        sentences = _sentences(lines)
+        sentences = _sentences(lines, longest)
         prints = fingerprints(Ragged(sentences.starts, word_fingerprints(words)[sentences.values]))
         counts = np.bincount(sentences.values, minlength=len(words))
         contents = {"words": words, "counts": counts, "sentences": sentences, "prints": prints}
@@ -115,8 +113,8 @@ def _lines(texts: pa.Array) -> pa.Array:
     return from_bytes(Ragged(np.sort(np.append(starts, line_ends)), text), pa.large_binary())
 
 
-def _sentences(lines: Ragged) -> Ragged:
+def _sentences(lines: Ragged, longest: int) -> Ragged:
     """Drop empty lines and cut long ones."""
-    pieces = -(-lines.lengths // LONGEST_SENTENCE)
-    starts = np.repeat(lines.starts[:-1], pieces) + runs(0, pieces) * LONGEST_SENTENCE
+    pieces = -(-lines.lengths // longest)
+    starts = np.repeat(lines.starts[:-1], pieces) + runs(0, pieces) * longest
     return Ragged(np.append(starts, len(lines.values)), lines.values)

@@ -9,6 +9,10 @@ to the minimum, while each of n workers covers 1 - exp(-x/n). So their summed ch
 
 The curvature along a direction is the row's counter (see `Tally`) times the second moment, along
 that direction, of the vectors that the row was scored against.
+
+Merging also lets the two tables drift out of balance along the direction that all word vectors
+share: words grow long in it and contexts short, which makes every later step noisy. Shrinking one
+table along it and stretching the other by as much changes no score, and so each merge does that.
 """
 
 import math
@@ -21,22 +25,44 @@ from sisg_spark.learning.simd import Table, dot, load, store
 from sisg_spark.ragged import Array
 
 RANK = 8  # directions treated one by one; the others share their mean second moment
+MINOR_CAUTION = 1.5  # with less, rare words' own rows outgrow their n-grams and analogies suffer
+BALANCE = 4.0  # words' second moment to contexts' along the shared direction, as one worker has it
 
 
 class Geometry(NamedTuple):
     """The second moment of the vectors that a table's rows are scored against."""
 
     directions: Table  # its leading eigenvectors
-    moments: Array  # their eigenvalues, then the mean of the remaining ones
+    moments: Array  # their eigenvalues, then one value for all the remaining directions
 
     @staticmethod
     def of(second_moment: Array) -> "Geometry":
-        values, vectors = np.linalg.eigh(
-            np.nan_to_num(second_moment, posinf=0, neginf=0)
-        )  # ascending
-        rest = max(len(values) - RANK, 1)
-        moments = np.maximum(np.append(values[rest:], values[:rest].mean()), 1e-8)
-        return Geometry(Table.of(vectors[:, rest:].T), moments)
+        values, vectors = np.linalg.eigh(second_moment)  # ascending
+        minor = max(len(values) - RANK, 1)
+        moments = np.append(values[minor:], MINOR_CAUTION * values[:minor].mean())
+        return Geometry(Table.of(vectors[:, minor:].T), np.maximum(moments, 1e-8))
+
+
+class Stretch(NamedTuple):
+    """Scales rows by `factor` along one unit direction."""
+
+    direction: Table
+    factor: float
+
+    @staticmethod
+    def none(dim: int) -> "Stretch":
+        return Stretch(Table.zeros(1, dim), 1.0)
+
+
+def rebalancing(word_moment: Array, context_moment: Array) -> tuple[Stretch, Stretch]:
+    """Return the stretches of the input table and of the context table."""
+    values, vectors = np.linalg.eigh(word_moment)
+    shared = vectors[:, -1]
+    in_words, in_contexts = values[-1], shared @ context_moment @ shared
+    factor = 1.0
+    if in_words > BALANCE * in_contexts > 0:
+        factor = float(BALANCE * in_contexts / in_words) ** 0.25
+    return Stretch(Table.of(shared[None]), factor), Stretch(Table.of(shared[None]), 1 / factor)
 
 
 class Sums(NamedTuple):
@@ -73,17 +99,20 @@ def scale_to_mean(sums: Sums) -> None:
 
 
 @kernel
-def apply(sums: Sums, values: Array) -> float:
-    """Add the changes to `values`, and return the summed squared length of the new rows."""
+def apply(sums: Sums, stretch: Stretch, values: Array) -> float:
+    """Add the changes to `values` and stretch them. Return the new rows' summed squared length."""
+    direction, extra = load(stretch.direction, 0), np.float32(stretch.factor - 1)
     squared_length = 0.0
     for row in range(len(values)):
-        weights, change = values[row], sums.change.values[row]
+        weights, scratch = values[row], sums.change.values[row]
         for j in range(len(weights)):
-            change[j] += weights[j]
+            scratch[j] += weights[j]
+        merged = load(sums.change, row)
+        merged += extra * dot(merged, direction) * direction
+        store(sums.change, row, merged)
         for j in range(len(weights)):
-            weights[j] = change[j]
-        padded_row = load(sums.change, row)
-        squared_length += dot(padded_row, padded_row)
+            weights[j] = scratch[j]
+        squared_length += dot(merged, merged)
     return squared_length
 
 

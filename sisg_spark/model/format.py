@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ TABLES = {
     "training": pa.schema({"word": pa.string(), "input": _VECTOR, "context": _VECTOR}),
 }
 _FILE_NAME = re.compile(rf"({'|'.join(TABLES)})/[\w-]+\.parquet")
+PART_FLOATS = 1 << 23  # a good size for one file of vectors
 _GROUP_BYTES = 8 << 20  # small row groups, so that Spark reads them with little memory
 
 
@@ -55,11 +57,12 @@ class TokenizerRules:
 class Manifest:
     """Says that a model is whole, and what it is. It is written last."""
 
-    created: str
-    run: str  # the same for all attempts of one run
+    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    run: str = field(default_factory=unique)  # the same for all attempts of one run
     settings: dict[str, Any]
     tokenizer: TokenizerRules
     offset: list[float] = field(default_factory=list)  # what centring took from every input row
+    levels: dict[str, list[float]] = field(default_factory=dict)  # a compressed table's values
     corpus: dict[str, Any] = field(default_factory=dict)
     plan: dict[str, Any] = field(default_factory=dict)
     rounds: list[dict[str, Any]] = field(default_factory=list)
@@ -77,7 +80,7 @@ class Manifest:
     def version(self) -> str:
         """Identify the model by what decides its answers, wherever and whenever it was written."""
         served = [[file.rows, file.sha256] for file in self.served]
-        content = to_json([self.dim, self.subwords, self.tokenizer, served])
+        content = to_json([self.dim, self.subwords, self.tokenizer, self.levels, served])
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
     @property
@@ -123,25 +126,37 @@ def read_manifest(model: Location) -> Manifest:
     return manifest
 
 
-def write_part(model: Location, table: str, number: int, columns: Mapping[str, Any]) -> StoredFile:
+def write_part(
+    model: Location,
+    table: str,
+    number: int,
+    columns: Mapping[str, Any],
+    *,
+    few_values: bool = False,
+) -> StoredFile:
     """Write one file of a table. A two-dimensional array is a column of vectors."""
     schema = TABLES[table]
     data = pa.table([_column(columns[name]) for name in schema.names], schema.names).cast(schema)
     sink = pa.BufferOutputStream()
     flat = [column.name for column in schema if column.type != _VECTOR]
-    pq.write_table(
-        data,
-        sink,
-        row_group_size=max(len(data) * _GROUP_BYTES // max(data.nbytes, 1), 1),
-        compression=dict.fromkeys(flat, "snappy"),  # floats do not compress
-        write_statistics=flat,
-        use_dictionary=False,
-    )
+    encoding = {
+        "compression": dict.fromkeys(flat, "snappy"),  # floats do not compress
+        "use_dictionary": False,
+    }
+    if few_values:
+        encoding = {"compression": "zstd", "use_dictionary": ["vector.list.element"]}
+    rows = max(len(data) * _GROUP_BYTES // max(data.nbytes, 1), 1)
+    pq.write_table(data, sink, row_group_size=rows, write_statistics=flat, **encoding)
     content = sink.getvalue()
     path = f"{table}/part-{number:05}-{unique()}.parquet"
     with (model / path).create(durable=True) as file:
         file.write(content)
     return StoredFile(path, len(data), content.size, hashlib.sha256(content).hexdigest())
+
+
+def empty_subwords(dim: int) -> dict[str, Array]:
+    """Return the columns of a model with no n-grams, whose table still has one readable file."""
+    return {"bucket": np.zeros(0, np.int32), "vector": np.zeros((0, dim), np.float32)}
 
 
 def read_checked(model: Location, stored: StoredFile) -> bytes:

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from sisg_spark.errors import UsageError
+from sisg_spark.model.explaining import importances
 from sisg_spark.model.format import Manifest, read_manifest
 from sisg_spark.model.neighbours import nearest
 from sisg_spark.model.unpacking import unpack, verify
-from sisg_spark.model.vectors import Vectors
+from sisg_spark.model.vectors import Vectors, unit
 from sisg_spark.ragged import Array
 from sisg_spark.storage import Location
 
@@ -25,6 +26,16 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<sisg_spark.Model {self._location}, version {self.version}>"
+
+    def __contains__(self, word: object) -> bool:
+        """Whether `word` is one token, and in the vocabulary."""
+        if not isinstance(word, str):
+            return False
+        return bool(self._vectors.positions(self._vectors.tokens_of_words(_column([word])))[0] >= 0)
+
+    def __reduce__(self) -> tuple[type, tuple[Location, Manifest]]:
+        """Pickle the path, not the vectors."""
+        return Model, (self._location, self._manifest)
 
     @property
     def dim(self) -> int:
@@ -54,14 +65,33 @@ class Model:
         itself = self._vectors.positions(self._vectors.tokens_of_words(column))
         return self._nearest_to(self._vectors.of_words(column), itself, k, min_count)
 
+    def similarity(self, a: str, b: str) -> float | None:
+        """Return the cosine of two words or texts, or None where one has a zero vector."""
+        first, second = unit(self.text_vectors([a, b]))
+        return float(np.clip(first @ second, -1, 1)) if first.any() and second.any() else None
+
+    def analogy(
+        self, a: str, b: str, c: str, k: int = 10, *, min_count: int = 0
+    ) -> list[tuple[str, float]]:
+        """`a` is to `b` as `c` is to what? Return the other words nearest to b - a + c."""
+        column = _column([a, b, c])
+        vectors = unit(self._vectors.of_words(column))
+        if not vectors.any(axis=1).all():
+            return []
+        given = self._vectors.positions(self._vectors.tokens_of_words(column))
+        return self._nearest_to((vectors[1] - vectors[0] + vectors[2])[None], given, k, min_count)
+
+    def explain(self, word: str) -> list[tuple[str, float]]:
+        """Rank a word's n-grams by how far its vector turns without each: 1 - cosine."""
+        return importances(self._vectors, _column([word]))
+
     def _nearest_to(
         self, query: Array, excluded: Array, k: int, min_count: int
     ) -> list[tuple[str, float]]:
         if k < 0:
             raise UsageError(f"k must be 0 or more, not {k}.")
-        arrays = self._vectors.arrays
-        candidates = int(np.count_nonzero(arrays.counts >= min_count))
-        found = nearest(arrays, query, k, excluded[None], candidates)
+        candidates = int(np.count_nonzero(self._vectors.arrays.counts >= min_count))
+        found = nearest(self._vectors, query, k, excluded[None], candidates)
         words = self._vectors.lexicon.words.take(found.words.values).to_pylist()
         return list(zip(words, found.cosines.tolist(), strict=True))
 

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sisg_spark.model.unpacking import Unpacked
-from sisg_spark.model.vectors import unit
+from sisg_spark.model.vectors import Vectors, unit
 from sisg_spark.ragged import Array, Ragged
 
 _BLOCK_WORDS = 8192
@@ -18,20 +17,22 @@ class Neighbours(NamedTuple):
 
 
 def nearest(
-    arrays: Unpacked, queries: Array, k: int, excluded: Array, candidates: int | None = None
+    vectors: Vectors, queries: Array, k: int, excluded: Array, candidates: int | None = None
 ) -> Neighbours:
     """Find each query's `k` nearest among the first `candidates` words. A zero vector has none.
 
     `excluded` has a row for each query, of positions that are no answer to it; -1 is padding.
     """
-    size = len(arrays.vectors) if candidates is None else candidates
+    size = len(vectors.lexicon.words) if candidates is None else candidates
     k = min(k, size)
     words = np.zeros((len(queries), k), np.int64)
     cosines = np.full((len(queries), k), -np.inf, np.float32)
     asking = np.flatnonzero(queries.any(axis=1) & (k > 0))
     step = max(_BLOCK_SCORES // (_BLOCK_WORDS + k), 1)
     for batch in (asking[at : at + step] for at in range(0, len(asking), step)):
-        words[batch], cosines[batch] = _best(arrays, unit(queries[batch]), k, excluded[batch], size)
+        words[batch], cosines[batch] = _best(
+            vectors, unit(queries[batch]), k, excluded[batch], size
+        )
     found = cosines > -np.inf
     return Neighbours(
         Ragged.from_lengths(found.sum(axis=1), words[found]), cosines[found].clip(-1, 1)
@@ -39,7 +40,7 @@ def nearest(
 
 
 def _best(
-    arrays: Unpacked, queries: Array, k: int, excluded: Array, size: int
+    vectors: Vectors, queries: Array, k: int, excluded: Array, size: int
 ) -> tuple[Array, Array]:
     """Keep each query's best `k` so far, and look only at scores that beat the worst of them."""
     rows = np.arange(len(queries))
@@ -47,8 +48,8 @@ def _best(
     cosines = np.full((len(queries), k), -np.inf, np.float32)
     for start in range(0, size, _BLOCK_WORDS):
         block = slice(start, min(start + _BLOCK_WORDS, size))
-        norms = arrays.norms[block]
-        scores = queries @ arrays.vectors[block].T
+        norms = vectors.arrays.norms[block]
+        scores = queries @ vectors.words.take(block).T
         scores *= 1 / np.where(norms > 0, norms, np.float32(1))
         scores[:, norms == 0] = -np.inf
         query, which = np.nonzero((excluded >= block.start) & (excluded < block.stop))

@@ -33,6 +33,13 @@ class Served:
     def text_vector(self, texts: pa.Array) -> pa.Array:
         return vector_column(self._text_vectors(texts), _nulls(texts))
 
+    def mean_vector(self, texts: pa.Array) -> pa.Array:
+        """MLlib's transform: the plain mean of the tokens' vectors, and zeros for no tokens."""
+        return vector_column(_open(self).mean(self._tokens(texts)))
+
+    def word(self, positions: pa.Array) -> pa.Array:
+        return _open(self).lexicon.words.take(positions).cast(pa.string())
+
     def similarity(self, left: pa.Array, right: pa.Array) -> pa.Array:
         a, b = unit(self._text_vectors(left)), unit(self._text_vectors(right))
         cosines = np.einsum("ij,ij->i", a, b).clip(-1, 1)
@@ -48,9 +55,7 @@ class Served:
             raise UsageError(f"k must be at most {MOST_NEIGHBOURS:,}, not {wanted.max():,}.")
         distinct = _text(words).cast(pa.large_binary()).fill_null(b"").dictionary_encode()
         itself = vectors.positions(vectors.tokens_of_words(distinct.dictionary))
-        found = nearest(
-            vectors.arrays, vectors.of_words(distinct.dictionary), most, itself[:, None]
-        )
+        found = nearest(vectors, vectors.of_words(distinct.dictionary), most, itself[:, None])
         rows = distinct.indices.to_numpy()
         lengths = np.minimum(found.words.lengths[rows], wanted)
         picks = runs(found.words.starts[rows], lengths)

@@ -1,86 +1,127 @@
-"""Putting a finished model in place, so that a reader finds the old one or the new, whole."""
+"""Putting a finished model in place, so that a reader finds the old one or the new, whole.
 
+OUTPUT.sisg-work/lease/     which process may write
+OUTPUT.sisg-work/model/     the model while it is written
+"""
+
+import contextlib
+import errno
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from sisg_spark.errors import UsageError
+from sisg_spark.errors import SisgError, TransientError, UsageError
+from sisg_spark.lease import Lease
 from sisg_spark.model.format import MANIFEST, TABLES, Manifest, read_manifest, write_manifest
+from sisg_spark.progress import Progress
 from sisg_spark.storage import Location
 
 
-def check_output(output: Location, *, overwrite: bool) -> None:
-    """Refuse an output that holds anything, unless that is a model and may be replaced."""
-    entry = output.stat()
-    names = {inner.name for inner in output.entries()} if entry and entry.size is None else set()
-    if entry is None or (entry.size is None and not names):
-        return
-    if MANIFEST not in names or not names & set(TABLES):
-        raise UsageError(
-            f"The output {output} already exists and is not a model, so not even --overwrite "
-            "replaces it. Choose another output, or remove it."
-        )
-    if not overwrite:
-        raise UsageError(
-            f"A model already exists at {output}. Choose another output, or add --overwrite."
-        )
+class Stage:
+    """The right to write one output, while it is open, and a folder in which to prepare it."""
 
+    def __init__(self, output: Location, warn: Callable[[str], None]) -> None:
+        if not output.name:
+            raise UsageError(f"The output must be a folder of its own, not the root {output}.")
+        self.output = output
+        self.beside = output.parent / f"{output.name}.sisg-work"
+        self.folder = self.beside / "model"
+        self.lease = Lease(self.beside / "lease", output, warn)
 
-def open_stage(stage: Location) -> None:
-    """Make an empty folder into which tasks can write a model's files."""
-    stage.delete()
-    for table in TABLES:
-        (stage / table).make_folder()
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        try:
+            self.lease.acquire()
+        except OSError as error:
+            raise unwritable(self.beside, error) from None
+        try:
+            self._recover()
+            yield
+        finally:
+            try:
+                with contextlib.suppress(OSError, UsageError):  # the next run tidies what is left
+                    if self.lease.held:
+                        self._recover()
+            finally:
+                self.lease.release()
+                self.beside.delete_if_empty()
 
+    def check_output(self, *, overwrite: bool) -> None:
+        """Refuse an output that holds anything, unless that is a model and may be replaced."""
+        output, entry = self.output, self.output.stat()
+        is_folder = entry is not None and entry.size is None
+        names = {inner.name for inner in output.entries()} if is_folder else set()
+        if entry is None or (is_folder and not names):
+            return
+        if MANIFEST not in names or not names & set(TABLES):
+            raise UsageError(
+                f"The output {output} already exists and is not a model, so not even --overwrite "
+                "replaces it. Choose another output, or remove it."
+            )
+        if not overwrite:
+            raise UsageError(
+                f"A model already exists at {output}. Choose another output, or add --overwrite."
+            )
 
-def install(stage: Location, manifest: Manifest, output: Location) -> None:
-    """Make the staged files that `manifest` lists the model at `output`.
+    def installed(self) -> Manifest | None:
+        """Return the manifest at the output, if there is a readable one."""
+        with contextlib.suppress(UsageError):
+            return read_manifest(self.output)
+        return None
 
-    The new files join the old under their own names, and writing the manifest switches over.
-    The staged manifest stays until the end, as the record from which `recover` tidies up.
-    """
-    _keep_only(stage, manifest)
-    write_manifest(stage, manifest)
-    if output.has_folders and not output.exists():
-        stage.move(output)
-        return
-    try:
+    def clear(self) -> None:
+        """Make the folder ready for a model's files."""
+        self.folder.delete()
+        for table in TABLES:
+            (self.folder / table).make_folder()
+
+    def install(self, manifest: Manifest) -> None:
+        """Make the staged files that `manifest` lists the model at the output.
+
+        The new files join the old under their own names, and writing the manifest switches over.
+        The staged manifest stays until the end, as the record from which `_recover` tidies up.
+        """
+        stage, output = self.folder, self.output
+        _keep_only(stage, manifest)
+        self.lease.check()
+        write_manifest(stage, manifest)
+        if output.has_folders and not output.exists():
+            stage.move(output)
+            return
         for table in {file.table for file in manifest.files}:
             (output / table).make_folder()
         with ThreadPoolExecutor(16) as pool:  # an object store copies each file
-            list(
-                pool.map(lambda file: (stage / file.path).move(output / file.path), manifest.files)
-            )
+            list(pool.map(lambda f: (stage / f.path).move(output / f.path), manifest.files))
         write_manifest(output, manifest)
-    finally:
-        recover(stage, output)
+        self._recover()
+
+    def _recover(self) -> None:
+        """Finish an installation that had switched over, or undo one that had not."""
+        if (self.folder / MANIFEST).exists():
+            staged, installed = read_manifest(self.folder), self.installed()
+            if installed and installed.files == staged.files:
+                _keep_only(self.output, staged)
+            else:
+                for file in staged.files:
+                    (self.output / file.path).delete()
+                for table in TABLES:
+                    (self.output / table).delete_if_empty()
+        self.folder.delete()
 
 
-def recover(stage: Location, output: Location) -> None:
-    """Finish an installation that had switched over, or undo one that had not."""
-    if (stage / MANIFEST).exists():
-        staged = read_manifest(stage)
-        if _is_installed(staged, output):
-            _keep_only(output, staged)
-        else:
-            for file in staged.files:
-                (output / file.path).delete()
-            for table in TABLES:
-                (output / table).delete_if_empty()
-    stage.delete()
+@contextlib.contextmanager
+def new_model(output: Location, *, overwrite: bool) -> Iterator[Stage]:
+    """Yield an empty stage for a model that this one process writes and installs."""
+    stage = Stage(output, Progress().warn)
+    with stage.held():
+        stage.check_output(overwrite=overwrite)
+        stage.clear()
+        yield stage
 
 
-def installed_run(output: Location) -> str | None:
-    """Return the run that wrote the model at `output`, if there is a readable one."""
-    try:
-        return read_manifest(output).run
-    except UsageError:
-        return None
-
-
-def _is_installed(manifest: Manifest, output: Location) -> bool:
-    try:
-        return read_manifest(output).files == manifest.files
-    except UsageError:
-        return False
+def unwritable(folder: Location, error: OSError) -> SisgError:
+    if folder.is_local and error.errno != errno.ENOSPC:
+        return UsageError(f"Cannot write to {folder}: {error}. Choose another place.")
+    return TransientError(f"Cannot write to {folder}: {error}")
 
 
 def _keep_only(model: Location, manifest: Manifest) -> None:

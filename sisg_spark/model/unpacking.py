@@ -10,10 +10,10 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import astuple
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +30,22 @@ _DEFAULT_SIZE = "20g"
 _LAYOUT = 1  # of an unpacked copy
 
 
+class Rows(NamedTuple):
+    """A table of floats, or of bytes that stand for `levels`."""
+
+    values: Array
+    levels: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    def take(self, rows: Array | slice, axis: int = 0) -> Array:
+        found = self.values[rows] if isinstance(rows, slice) else self.values.take(rows, axis)
+        decoded: Array = self.levels.take(found) if len(self.levels) else found
+        return decoded
+
+
 class Unpacked(NamedTuple):
     """The arrays that look-up needs, a file each."""
 
@@ -42,6 +58,8 @@ class Unpacked(NamedTuple):
     norms: Array
     buckets: Array  # ascending
     subwords: Array
+    word_levels: Array  # what each byte stands for in a compressed table; otherwise empty
+    subword_levels: Array
     rules: Array  # text: the tokenizer's name, minn, maxn and the number of buckets
 
     @property
@@ -103,18 +121,17 @@ def _write(model: Location, manifest: Manifest, folder: Path) -> None:
         shutil.rmtree(leftover, ignore_errors=True)
     draft.mkdir()
     try:
-        small = {}
-        words, counts, norms, buckets = [pa.array([], pa.large_string())], [], [], []
-        with _matrix(draft / "vectors.npy", manifest.rows("words"), manifest.dim) as append:
-            for batch in read_table(model, manifest, "words"):
-                append(batch["vector"].data)
-                words.append(batch["word"])
-                counts.append(batch["count"])
-                norms.append(np.linalg.norm(batch["vector"], axis=1))
-        with _matrix(draft / "subwords.npy", manifest.rows("subwords"), manifest.dim) as append:
-            for batch in read_table(model, manifest, "subwords"):
-                append(batch["vector"].data)
-                buckets.append(batch["bucket"])
+        small = {
+            "word_levels": np.array(manifest.levels.get("words", []), np.float32),
+            "subword_levels": np.array(manifest.levels.get("subwords", []), np.float32),
+        }
+        words, counts, norms, buckets = [], [], [], []
+        for batch in _copied(model, manifest, "words", draft / "vectors.npy"):
+            words.append(batch["word"])
+            counts.append(batch["count"])
+            norms.append(np.linalg.norm(batch["vector"], axis=1))
+        for batch in _copied(model, manifest, "subwords", draft / "subwords.npy"):
+            buckets.append(batch["bucket"])
         lexicon = Lexicon.of(pa.concat_arrays(words))
         small["word_starts"], small["word_bytes"] = to_bytes(lexicon.words)
         small["fingerprints"], small["positions"] = lexicon.fingerprints, lexicon.positions
@@ -128,13 +145,22 @@ def _write(model: Location, manifest: Manifest, folder: Path) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-@contextlib.contextmanager
-def _matrix(path: Path, rows: int, dim: int) -> Iterator[Callable[[memoryview], int]]:
-    """Write a .npy file a few rows at a time. A full disk is an error, where a map would crash."""
+def _copied(
+    model: Location, manifest: Manifest, table: str, path: Path
+) -> Iterator[dict[str, Any]]:
+    """Yield a table's batches while its vectors go to a .npy file.
+
+    That is written and not mapped, so that a full disk is an error and not a crash.
+    """
+    levels = np.array(manifest.levels.get(table, []), np.float32)
+    kind, shape = "|u1" if len(levels) else "<f4", (manifest.rows(table), manifest.dim)
     with path.open("wb") as file:
-        header = {"descr": "<f4", "fortran_order": False, "shape": (rows, dim)}
+        header = {"descr": kind, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
-        yield file.write
+        for batch in read_table(model, manifest, table):
+            values = np.searchsorted(levels, batch["vector"]) if len(levels) else batch["vector"]
+            file.write(values.astype(kind, copy=False).data)
+            yield batch
 
 
 @contextlib.contextmanager

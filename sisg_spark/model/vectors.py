@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.model.unpacking import Unpacked
+from sisg_spark.model.unpacking import Rows, Unpacked
 from sisg_spark.ragged import Array, Ragged
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.strings import to_bytes
-from sisg_spark.text.tokenizers import TOKENIZERS, Tokens, too_long
+from sisg_spark.text.tokenizers import TOKENIZERS, Tokens, too_long, whole_or_split
 
 _BLOCK_FLOATS = 1 << 16  # sums are built in blocks that stay in cache
 _UNSEEN_BYTES = 1 << 17  # of words whose n-grams are cut at once
@@ -22,38 +22,54 @@ class Vectors:
         name, *numbers = arrays.rules.tolist()
         self.tokenizer, self.subwords = TOKENIZERS[name], Subwords(*map(int, numbers))
         self.arrays, self.lexicon = arrays, arrays.lexicon
+        self.words = Rows(arrays.vectors, arrays.word_levels)
+        self.ngram_rows = Rows(arrays.subwords, arrays.subword_levels)
         self.dim: int = arrays.vectors.shape[1]
 
     def of_words(self, words: pa.Array) -> Array:
-        """Return the mean of the vectors of each word's tokens."""
-        tokens = self.tokens_of_words(words)
+        return self.mean(self.tokens_of_words(words))
+
+    def mean(self, tokens: Tokens) -> Array:
+        """Return the mean of each text's token vectors."""
         vectors = self.of_tokens(tokens.words)
         if (tokens.ids.lengths == 1).all():
             single: Array = vectors.take(tokens.ids.values, axis=0)
             return single
-        return _means(vectors, tokens.ids, tokens.ids.lengths)
+        return row_means(vectors, tokens.ids, tokens.ids.lengths)
 
     def of_texts(self, tokens: Tokens) -> Array:
         """Return the mean of each text's unit vectors, with zero vectors left out."""
         vectors = unit(self.of_tokens(tokens.words))
         ids = tokens.ids.filter(np.take(vectors.any(axis=1), tokens.ids.values))
-        return _means(vectors, ids, ids.lengths)
+        return row_means(vectors, ids, ids.lengths)
 
     def of_tokens(self, tokens: pa.Array) -> Array:
         """Return the stored vector of each known token, and for any other its n-grams' mean."""
         positions = self.lexicon.find(tokens)
-        vectors: Array = self.arrays.vectors.take(positions, axis=0, mode="clip")
+        vectors = self.words.take(positions)
         vectors[positions == UNKNOWN] = 0
         unseen = np.flatnonzero((positions == UNKNOWN) & ~too_long(tokens))
         for batch in _batches(unseen, to_bytes(tokens).lengths[unseen] + 2, _UNSEEN_BYTES):
-            buckets = self.subwords.of(tokens.take(batch)).buckets
-            rows = Ragged(buckets.starts, self.bucket_rows(buckets.values))
-            trained = rows.filter(rows.values != UNKNOWN)  # a bucket with no row counts as zeros
-            vectors[batch] = _means(self.arrays.subwords, trained, buckets.lengths)
+            vectors[batch], _ = self.of_ngrams(tokens.take(batch))
         return vectors
 
+    def of_ngrams(self, tokens: pa.Array) -> tuple[Array, Array]:
+        """Return the mean of each token's n-gram rows, and how many n-grams it has."""
+        buckets = self.subwords.of(tokens).buckets
+        rows = Ragged(buckets.starts, self.bucket_rows(buckets.values))
+        trained = rows.filter(rows.values != UNKNOWN)  # a bucket with no row counts as zeros
+        return row_means(self.ngram_rows, trained, buckets.lengths), buckets.lengths
+
     def tokens_of_words(self, words: pa.Array) -> Tokens:
-        return self.tokenizer.split_all(words)
+        """Tokenise, but leave whole what is in the vocabulary: a ready-made token may hold spaces."""
+        distinct = words.cast(pa.large_binary()).fill_null(b"").dictionary_encode()
+        is_known = self.lexicon.find(distinct.dictionary) != UNKNOWN
+        others = self.tokenizer.split_all(distinct.dictionary.filter(~is_known))
+        known = distinct.dictionary.filter(is_known).view(pa.large_string())
+        spelt, by_word = whole_or_split(
+            is_known, known, others.words.take(others.ids.values), others.ids.lengths
+        )
+        return Tokens(spelt, by_word.take(distinct.indices.to_numpy()))
 
     def positions(self, tokens: Tokens) -> Array:
         """Return the vocabulary position of each text that is one known token, or UNKNOWN."""
@@ -80,7 +96,7 @@ def unit(vectors: Array) -> Array:
     return scaled
 
 
-def _means(table: Array, rows: Ragged, divisors: Array) -> Array:
+def row_means(table: Array | Rows, rows: Ragged, divisors: Array) -> Array:
     """Sum each list's rows of `table`, in the list's order, and divide."""
     lengths = rows.lengths
     means = np.zeros((len(lengths), table.shape[1]), np.float32)

@@ -14,7 +14,7 @@ from sisg_spark.rounds.replica import Replica, read_inputs, vectors_of
 from sisg_spark.rounds.run import Job
 from sisg_spark.storage import Location
 
-_CENTRE_WORDS = 30_000
+_CENTRE_WORDS = 5000
 _FEWEST_TO_CENTRE = 100  # the mean of a few words is their meaning, not a shared offset
 
 

@@ -3,7 +3,6 @@
 import math
 import time
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 from operator import call
 from typing import Any, NamedTuple
@@ -12,7 +11,6 @@ import numpy as np
 
 from sisg_spark.errors import DivergedError
 from sisg_spark.learning.hogwild import Headway
-from sisg_spark.model import staging
 from sisg_spark.model.format import Manifest, TokenizerRules
 from sisg_spark.progress import Progress
 from sisg_spark.records import to_json
@@ -75,13 +73,12 @@ class Trainer:
         """Have the executors write the model, and put it in place."""
         workspace = self._workspace
         job = Job.at(workspace.folder, checkpoint)
-        staging.open_stage(workspace.stage)
+        workspace.stage.clear()
         [offset] = self._executors.map(common_offset, [job])
-        arguments = job, workspace.stage, np.array(offset, np.float32)
+        arguments = job, workspace.stage.folder, np.array(offset, np.float32)
         written = self._executors.map(lambda task: task(*arguments), writing_tasks(job))
         run = checkpoint.run
         manifest = Manifest(
-            created=datetime.now(UTC).isoformat(timespec="seconds"),
             run=run.name,
             settings=run.chosen,
             tokenizer=TokenizerRules(run.settings.tokenizer),
@@ -91,8 +88,7 @@ class Trainer:
             rounds=to_json(checkpoint.rounds),
             files=[file for files in written for file in files],
         )
-        workspace.lease.check()
-        staging.install(workspace.stage, manifest, workspace.output)
+        workspace.stage.install(manifest)
         workspace.discard()
         return manifest
 

@@ -20,7 +20,7 @@ _BYTES_A_SECOND = 500e6  # between one executor and the work folder
 _CHECKPOINT_SECONDS = 600  # the most work that one worker risks
 _PROCESS_BYTES = 350 << 20  # a Python worker with its libraries and buffers
 _CACHE_BYTES = 1 << 20
-_OPENING_HALVINGS = 7
+_OPENING_HALVINGS = 4
 
 
 class Resources(NamedTuple):
@@ -191,7 +191,7 @@ def _rounds_per_epoch(
     affordable = int(0.05 * epoch / _exchange_seconds(size))
     if workers == 1:  # a round is only a checkpoint
         return max(min(math.ceil(epoch / _CHECKPOINT_SECONDS), affordable), 1)
-    return min(max(affordable, 4 if workers <= 4 else 8), 64)
+    return min(max(affordable, min(workers, 8)), 64)
 
 
 def _rounds(epochs: int, per_epoch: int, workers: int) -> list[Round]:
@@ -210,7 +210,7 @@ def _negative_reuse(size: ModelSize, workers: int) -> int:
     """Reuse saves fetching rows from memory, but its noise adds up when workers are merged."""
     if size.words * size.width * 4 <= _CACHE_BYTES:
         return 1
-    return 8 if workers == 1 else 2 if workers <= 4 else 1
+    return 8 if workers <= 2 else 4 if workers <= 8 else 1
 
 
 def _epoch_seconds(settings: Settings, size: ModelSize, tokens: int) -> float:

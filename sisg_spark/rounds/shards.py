@@ -10,11 +10,19 @@ import numpy as np
 
 from sisg_spark.archives import Archive
 from sisg_spark.learning.changes import add_changes, change_type
-from sisg_spark.learning.merging import Geometry, Sums, apply, scale_by_curvature, scale_to_mean
+from sisg_spark.learning.merging import (
+    Geometry,
+    Stretch,
+    Sums,
+    apply,
+    rebalancing,
+    scale_by_curvature,
+    scale_to_mean,
+)
 from sisg_spark.ragged import Array
 from sisg_spark.rounds.held_out import excerpt_rows
 from sisg_spark.rounds.meter import Meter
-from sisg_spark.rounds.plan import INPUTS
+from sisg_spark.rounds.plan import CONTEXTS, INPUTS
 from sisg_spark.rounds.run import Job, Run
 from sisg_spark.rounds.worker import Changes
 from sisg_spark.storage import Location, unique
@@ -49,8 +57,8 @@ def merge_shards(job: Job, merge: Merge, numbers: range) -> Merged:
     """Fold every worker's changes into some shards."""
     meter, files, squared_length = Meter(), [], 0.0
     folder, dim = job.folder / merge.folder, job.run.size.dim
-    moments = merge.changes[-1].moments
-    geometries: dict[str, Geometry] = {}
+    with meter.computing():
+        rules = _curvature_rules(folder, merge.changes[-1].moments)
     for number in numbers:
         shard = job.run.plan.shards[number]
         sums = Sums.zeros(shard.stop - shard.start, dim)
@@ -63,17 +71,28 @@ def merge_shards(job: Job, merge: Merge, numbers: range) -> Merged:
             values = job.shard_file(number).read_into(np.empty((len(sums.workers), dim), "<f4"))
             meter.bytes_read += values.nbytes
         with meter.computing():
-            if job.run.settings.merge == "mean":
+            stretch = Stretch.none(dim)
+            if rules:
+                geometry, stretch = rules[shard.table]
+                scale_by_curvature(sums, geometry, merge.caution)
+            elif len(merge.changes) > 1:
                 scale_to_mean(sums)
-            elif moments:
-                if shard.table not in geometries:
-                    moment = Archive(folder / moments).array(shard.table)
-                    geometries[shard.table] = Geometry.of(moment)
-                scale_by_curvature(sums, geometries[shard.table], merge.caution)
-            squared_length += apply(sums, values)
+            squared_length += apply(sums, stretch, values)
         with meter.transferring():
             files.append(_write(folder, number, [values, values[excerpt_rows(job, shard)]], meter))
     return Merged(files, squared_length, meter)
+
+
+def _curvature_rules(folder: Location, moments: str | None) -> dict[str, tuple[Geometry, Stretch]]:
+    if not moments:
+        return {}
+    file = Archive(folder / moments)
+    # What is not finite here shows in the rows' length, and is reported from that.
+    words, contexts = (
+        np.nan_to_num(file.array(n), posinf=0, neginf=0) for n in ("words", "contexts")
+    )
+    of_inputs, of_contexts = rebalancing(words, contexts)
+    return {INPUTS: (Geometry.of(contexts), of_inputs), CONTEXTS: (Geometry.of(words), of_contexts)}
 
 
 def _write(folder: Location, number: int, sections: list[Array], meter: Meter) -> str:

@@ -16,7 +16,7 @@ from sisg_spark.learning.sampling import Distribution, Recipe, Sampler, draw_neg
 from sisg_spark.ragged import Array
 from sisg_spark.rounds.headway import post_headway
 from sisg_spark.rounds.meter import Meter
-from sisg_spark.rounds.plan import CONTEXTS, INPUTS, divide
+from sisg_spark.rounds.plan import CONTEXTS, divide
 from sisg_spark.rounds.replica import Replica, read_inputs, vectors_of
 from sisg_spark.rounds.run import Job
 from sisg_spark.storage import Location, unique
@@ -71,7 +71,8 @@ def train_slice(job: Job, turn: Turn, worker: int) -> Changes:
     report(headway)
 
     moments = None
-    if run.plan.workers > 1 and worker == run.plan.workers - 1:  # its slice is never the shorter
+    # The last worker samples for all, since no slice is longer than its own.
+    if settings.merge == "curvature" and 0 < worker == run.plan.workers - 1:
         sampled = _second_moments(weights, occurrences, samplers[0], settings.dim)
         moments = archives.save(folder, "moments", **sampled)
     with meter.transferring():
@@ -112,7 +113,7 @@ def _blocks(job: Job, number: int, span: range) -> Iterator[Block]:
 def _second_moments(
     weights: Weights, occurrences: Array, sampler: Sampler, dim: int
 ) -> dict[str, Array]:
-    """Sample, for each table, the vectors that its rows are scored against."""
+    """Sample the word vectors and the context rows, each as often as training meets it."""
     negatives = np.empty(_MOMENT_SAMPLE // 2, np.int32)
     draw_negatives(sampler, negatives)
     chances = occurrences * sampler.distribution.keep.astype(np.float64)
@@ -121,8 +122,8 @@ def _second_moments(
         random = np.random.default_rng(negatives)
         words = random.choice(len(chances), _MOMENT_SAMPLE, p=chances / chances.sum())
     samples = {
-        INPUTS: weights.contexts.values[np.append(words[: len(negatives)], negatives), :dim],
-        CONTEXTS: vectors_of(weights.inputs, weights.rows, words, dim),
+        "contexts": weights.contexts.values[np.append(words[: len(negatives)], negatives), :dim],
+        "words": vectors_of(weights.inputs, weights.rows, words, dim),
     }
     with np.errstate(all="ignore"):  # divergence is reported from the loss
         doubles = {table: sample.astype(np.float64) for table, sample in samples.items()}

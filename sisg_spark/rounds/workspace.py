@@ -1,24 +1,19 @@
-"""The folders that a run works in, and its checkpoint.
+"""The folder that a run works in, and its checkpoint.
 
-    OUTPUT.sisg-work/lease/     which driver may write
-    OUTPUT.sisg-work/model/     the model while it is written
-    OUTPUT.sisg-work/rounds/    the corpus, the rounds and the checkpoint; or under --work-dir
+It is OUTPUT.sisg-work/rounds/, or a folder of its own under --work-dir.
 
 Tasks write under names of their own and return them. The driver then commits a round by writing
 the checkpoint, so retried and speculative tasks are harmless, and nothing depends on a rename.
 """
 
 import contextlib
-import errno
 import hashlib
 import json
-from collections.abc import Callable
-from types import TracebackType
+from collections.abc import Callable, Iterator
 
-from sisg_spark.errors import TransientError, UsageError
-from sisg_spark.model import staging
+from sisg_spark.errors import UsageError
+from sisg_spark.model.staging import Stage, unwritable
 from sisg_spark.records import from_json, to_json
-from sisg_spark.rounds.lease import Lease
 from sisg_spark.rounds.run import Checkpoint
 from sisg_spark.storage import Location, unique
 
@@ -27,53 +22,34 @@ _CHECKPOINT = "checkpoint.json"
 
 
 class Workspace:
-    """Holds the lease while it is open. On closing, it keeps only what a resume needs."""
-
     def __init__(
         self, output: Location, work_dir: Location | None, warn: Callable[[str], None]
     ) -> None:
-        if not output.name or (work_dir and output.contains(work_dir)):
-            raise UsageError(
-                f"The output {output} must be a folder of its own: not a root, and not around "
-                "the work folder."
-            )
-        self.output = output
-        self.beside = output.parent / f"{output.name}.sisg-work"
-        self.stage = self.beside / "model"
-        self.folder = self.beside / "rounds"
+        if work_dir and output.contains(work_dir):
+            raise UsageError(f"The work folder must not be inside the output, {output}.")
+        self.stage = Stage(output, warn)
+        self.folder = self.stage.beside / "rounds"
         if work_dir:  # it may hold other things, and other runs
             tag = hashlib.sha256(str(output).encode()).hexdigest()[:8]
             self.folder = work_dir / f"{output.name}-{tag}.sisg-work"
-        self.lease = Lease(self.beside / "lease", output, warn)
-        self._warn = warn
+        self._lease, self._warn = self.stage.lease, warn
 
-    def __enter__(self) -> "Workspace":
-        try:
-            self.lease.acquire()
-        except OSError as error:
-            raise _unwritable(self.beside, error) from None
-        try:
-            staging.recover(self.stage, self.output)
-            self.folder.make_folder()
-        except OSError as error:
-            self.lease.release()
-            self.beside.delete_if_empty()
-            raise _unwritable(self.folder, error) from None
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
-    ) -> None:
-        try:
-            with contextlib.suppress(OSError, UsageError):  # the next run tidies what is left
-                if self.lease.held:
-                    staging.recover(self.stage, self.output)
-                    self._sweep(self._read())
-                    self.folder.delete_if_empty()
-        finally:
-            self.lease.release()
-            self.beside.delete_if_empty()
-            self.folder.parent.delete_if_empty()
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """Hold the lease, and afterwards keep only what a resume needs."""
+        with self.stage.held():
+            try:
+                self.folder.make_folder()
+            except OSError as error:
+                raise unwritable(self.folder, error) from None
+            try:
+                yield
+            finally:
+                with contextlib.suppress(OSError, UsageError):  # the next run tidies what is left
+                    if self._lease.held:
+                        self._sweep(self._read())
+                        self.folder.delete_if_empty()
+                        self.folder.parent.delete_if_empty()
 
     def new_folder(self, kind: str) -> str:
         name = f"{kind}-{unique()}"
@@ -82,13 +58,13 @@ class Workspace:
 
     def commit(self, checkpoint: Checkpoint) -> None:
         """Make `checkpoint` the point to resume from, and delete all that it does not name."""
-        self.lease.check()
+        self._lease.check()
         content = {"format_version": CHECKPOINT_VERSION, **to_json(checkpoint)}
         (self.folder / _CHECKPOINT).write(json.dumps(content).encode())
         self._sweep(checkpoint)
 
     def discard(self) -> None:
-        self.lease.check()
+        self._lease.check()
         (self.folder / _CHECKPOINT).delete()
         self._sweep(None)
 
@@ -141,9 +117,3 @@ def _files(checkpoint: Checkpoint) -> dict[str, int]:
     for name, shard in zip(state.files, run.plan.shards, strict=True):
         files[f"{state.folder}/{name}"] = 4 * run.size.dim * (shard.stop - shard.start)
     return files
-
-
-def _unwritable(folder: Location, error: OSError) -> Exception:
-    if folder.is_local and error.errno != errno.ENOSPC:
-        return UsageError(f"Cannot write to {folder}: {error}. Choose another place.")
-    return TransientError(f"Cannot write to {folder}: {error}")

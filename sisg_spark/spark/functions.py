@@ -77,12 +77,13 @@ def register(
         raise UsageError(f"The prefix must be letters, digits and underscores, not {prefix!r}.")
     location, manifest = open_checked(locate(spark, path, Settings()))
     served, version = Served(location, manifest.version), manifest.version
-    udfs = {name: _udf(getattr(served, name), result) for name, result in _RESULTS.items()}
+    udfs = {name: batch_udf(getattr(served, name), result) for name, result in _RESULTS.items()}
     udfs["version"] = F.udf(lambda: version, "string", useArrow=False)
     return Functions({n: spark.udf.register(f"{prefix}_{n}", udf) for n, udf in udfs.items()})
 
 
-def _udf(function: Callable[..., pa.Array], result: str) -> Any:
+def batch_udf(function: Callable[..., pa.Array], result: str) -> Any:
+    """Make a Spark function of one from Arrow arrays to an Arrow array."""
     if arrow_udf := getattr(F, "arrow_udf", None):  # from Spark 4.1
 
         def on_arrow(*columns: pa.Array) -> pa.Array:

@@ -35,7 +35,7 @@ def read(
         parts = _read_frame(cluster, source, settings, folder)
     else:
         paths = [locate(cluster.spark, path, settings) for path in source]
-        ours = [workspace.output, workspace.beside, workspace.folder]
+        ours = [workspace.stage.output, workspace.stage.beside, workspace.folder]
         tasks = share_out(list_files(paths, ours, progress.warn), cluster.slots)
         parts = cluster.map(partial(read_files, folder, settings), tasks)
     reading = Reading()

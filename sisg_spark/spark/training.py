@@ -9,7 +9,6 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sisg_spark.corpus.chunks import Reading
 from sisg_spark.errors import TransientError
-from sisg_spark.model import staging
 from sisg_spark.model.format import Manifest
 from sisg_spark.progress import Progress
 from sisg_spark.rounds.loop import Trainer
@@ -44,7 +43,7 @@ def run_training(
     work_dir = locate(spark, settings.work_dir, settings) if settings.work_dir else None
     workspace = Workspace(locate(spark, output, settings), work_dir, progress.warn)
     try:
-        with workspace:
+        with workspace.held():
             return _Attempt(Cluster(spark), source, settings, workspace, progress).run()
     except OSError as error:
         raise TransientError(
@@ -65,7 +64,7 @@ class _Attempt:
         settings, workspace = self.settings, self.workspace
         earlier = None if settings.dry_run else workspace.checkpoint()
         self._check_output(earlier)
-        self._answers = probe(self.cluster, [workspace.beside, workspace.folder])
+        self._answers = probe(self.cluster, [workspace.stage.beside, workspace.folder])
         trainer = Trainer(self.cluster, workspace, self.progress)
 
         if not (earlier and settings.finish_encoded):
@@ -104,7 +103,7 @@ class _Attempt:
 
         manifest = trainer.finish(trainer.train(checkpoint, summary.threads), summary.threads)
         self.progress.say(
-            f"Wrote {workspace.output} in {show_seconds(time.monotonic() - started)}."
+            f"Wrote {workspace.stage.output} in {show_seconds(time.monotonic() - started)}."
         )
         return manifest
 
@@ -113,11 +112,12 @@ class _Attempt:
         return {k: v for k, v in self.settings.values(MODEL, WORKERS).items() if k != "threads"}
 
     def _check_output(self, earlier: Checkpoint | None) -> None:
-        output = self.workspace.output
+        if self.settings.dry_run:
+            return
         # A driver may die between installing its model and clearing its checkpoint.
-        is_ours = earlier is not None and staging.installed_run(output) == earlier.run.name
-        if not self.settings.dry_run:
-            staging.check_output(output, overwrite=self.settings.overwrite or is_ours)
+        installed = earlier and self.workspace.stage.installed()
+        is_ours = bool(earlier and installed and installed.run == earlier.run.name)
+        self.workspace.stage.check_output(overwrite=self.settings.overwrite or is_ours)
 
     def _change_since(self, run: Run, text: Reading) -> str | None:
         changed = [name for name, value in self._chosen().items() if run.chosen.get(name) != value]

@@ -66,8 +66,9 @@ class Subwords:
         widths = np.diff(edges)
         characters = len(widths)
         leading = extended[edges[:-1]]
-        wider = [(at, extended[edges[at] + byte]) for byte in (1, 2, 3)
-                 if len(at := np.flatnonzero(widths > byte))]  # fmt: skip
+        wider, at = [], np.arange(characters)  # each further byte of the characters that have one
+        while len(at := at[widths[at] > len(wider) + 1]):
+            wider.append((at, extended[edges[at] + len(wider) + 1]))
 
         hashes = np.empty((max(self.maxn - self.minn + 1, 0), characters), np.uint32)
         state = np.full(characters, FNV_OFFSET)

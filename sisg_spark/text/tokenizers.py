@@ -60,16 +60,21 @@ class Tokenizer:
         others = raw.filter(pc.invert(is_plain)).to_pylist()
         split = [self.split(piece.decode(errors="replace")) for piece in others]
 
-        plain = is_plain.to_numpy(zero_copy_only=False)
         flat = pa.array(list(itertools.chain.from_iterable(split)), pa.large_string())
-        encoded = pa.concat_arrays([pieces.words.filter(is_plain), flat]).dictionary_encode()
-        lengths = np.ones(len(plain), np.int64)
-        lengths[len(plain) - len(split) :] = [len(tokens) for tokens in split]
-        by_piece = Ragged.from_lengths(lengths, encoded.indices.to_numpy())
-        place = np.empty(len(plain), np.int64)  # of each piece, where the plain ones come first
-        place[np.argsort(~plain, kind="stable")] = np.arange(len(plain))
-        ids = by_piece.take(place[pieces.ids.values])
-        return Tokens(encoded.dictionary, Ragged(ids.starts[pieces.ids.starts], ids.values))
+        lengths = np.array([len(tokens) for tokens in split], np.int64)
+        plain = is_plain.to_numpy(zero_copy_only=False)
+        words, by_piece = whole_or_split(plain, pieces.words.filter(is_plain), flat, lengths)
+        ids = by_piece.take(pieces.ids.values)
+        return Tokens(words, Ragged(ids.starts[pieces.ids.starts], ids.values))
+
+
+def whole_or_split(is_whole: Array, whole: pa.Array, parts: pa.Array, lengths: Array) -> Tokens:
+    """Return the tokens of some pieces: each is the next of `whole`, or the next few of `parts`."""
+    encoded = pa.concat_arrays([whole, parts]).dictionary_encode()
+    all_lengths = np.append(np.ones(len(whole), np.int64), lengths)
+    whole_first = Ragged.from_lengths(all_lengths, encoded.indices.to_numpy())
+    place = np.where(is_whole, np.cumsum(is_whole), len(whole) + np.cumsum(~is_whole)) - 1
+    return Tokens(encoded.dictionary, whole_first.take(place))
 
 
 def intern(lists: pa.Array) -> Tokens:

@@ -5,10 +5,14 @@ from hypothesis import strategies as st
 
 from sisg_spark.learning.changes import add_changes, changes_between, row_curvature
 from sisg_spark.learning.merging import (
+    BALANCE,
+    MINOR_CAUTION,
     RANK,
     Geometry,
+    Stretch,
     Sums,
     apply,
+    rebalancing,
     scale_by_curvature,
     scale_to_mean,
 )
@@ -24,7 +28,9 @@ def landscape(random):
     """Return an eigenbasis, and moments that are all alike below the leading ones."""
     directions, _ = np.linalg.qr(random.normal(size=(DIM, DIM)))
     moments = np.append(np.full(DIM - RANK, 0.05), np.sort(random.uniform(0.1, 9, RANK)))
-    return directions, moments, Geometry.of(directions * moments @ directions.T)
+    geometry = Geometry.of(directions * moments @ directions.T)
+    moments[: DIM - RANK] *= MINOR_CAUTION
+    return directions, moments, geometry
 
 
 def merged(total, curvature, workers, geometry, caution=1.0):
@@ -80,15 +86,29 @@ def test_changes_travel_in_16_bits_and_only_for_touched_rows(seed, dim, workers,
             changes[row].append(values - start[row])
     expected = start + [np.mean(some, axis=0) if some else np.zeros(dim) for some in changes]
     scale_to_mean(sums)
-    apply(sums, start)
+    apply(sums, Stretch.none(dim), start)
     np.testing.assert_allclose(start, expected, atol=10**scale / 250)
+
+
+@given(seed=SEEDS, offset=st.floats(5, 50))
+def test_rebalancing_restores_the_balance_and_changes_no_score(seed, offset):
+    words, contexts = np.random.default_rng(seed).normal(size=(2, 200, DIM)).astype(np.float32)
+    words[:, 0] += offset
+    scores = words @ contexts.T
+    stretches = rebalancing(words.T @ words / 200, contexts.T @ contexts / 200)
+    for table, stretch in zip((words, contexts), stretches, strict=True):
+        apply(Sums.zeros(200, DIM), stretch, table)
+    np.testing.assert_allclose(words @ contexts.T, scores, atol=1e-3)
+    shared = stretches[0].direction.values[0, :DIM]
+    ratio = np.mean((words @ shared) ** 2) / np.mean((contexts @ shared) ** 2)
+    assert ratio == pytest.approx(BALANCE, rel=1e-3)
 
 
 def test_a_change_that_is_not_a_number_shows_in_the_norm():
     start, sums = np.zeros((1, 3), np.float32), Sums.zeros(1, 3)
     end = Table.of(np.float32([[0, np.nan, 0]])).values
     add_changes(changes_between(start, np.array([0]), end, np.float32([1])), sums, 3)
-    assert np.isnan(apply(sums, start))
+    assert np.isnan(apply(sums, Stretch.none(3), start))
 
 
 def test_a_rows_curvature_is_the_sum_over_its_words():

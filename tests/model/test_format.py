@@ -11,8 +11,8 @@ from hypothesis.extra.numpy import arrays
 
 import sisg_spark
 from sisg_spark import SisgError
-from sisg_spark.model import staging
 from sisg_spark.model.format import Manifest, TokenizerRules, read_manifest, read_table, write_part
+from sisg_spark.model.staging import new_model
 from sisg_spark.storage import Location
 
 
@@ -29,15 +29,13 @@ def test_what_is_written_is_read_back(tmp_path_factory, data, words):
     dim = data.draw(st.integers(1, 5))
     vectors = data.draw(arrays(np.float32, (len(words), dim)))
     counts = data.draw(arrays(np.int64, len(words)))
-    staging.open_stage(folder / "stage")
     columns = {"word": pa.array(words), "count": counts, "vector": vectors}
-    file = write_part(folder / "stage", "words", 0, columns)
-    write_part(folder / "stage", "words", 0, columns)  # a losing attempt
-    settings = {"dim": dim, "minn": 3, "maxn": 6, "buckets": 9}
-    manifest = Manifest(
-        created="now", run="r", settings=settings, tokenizer=TokenizerRules("words"), files=[file]
-    )
-    staging.install(folder / "stage", manifest, folder / "model")
+    with new_model(folder / "model", overwrite=False) as stage:
+        file = write_part(stage.folder, "words", 0, columns)
+        write_part(stage.folder, "words", 0, columns)  # a losing attempt
+        settings = {"dim": dim, "minn": 3, "maxn": 6, "buckets": 9}
+        manifest = Manifest(settings=settings, tokenizer=TokenizerRules("words"), files=[file])
+        stage.install(manifest)
 
     assert read_manifest(folder / "model") == manifest
     [batch] = read_table(folder / "model", manifest, "words")

@@ -1,7 +1,6 @@
 """Interruptions, made to fall at exact moments. tests/cluster kills real processes."""
 
 import shutil
-from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -12,7 +11,6 @@ from sisg_spark.errors import TransientError
 from sisg_spark.rounds.loop import Trainer
 from sisg_spark.rounds.workspace import Workspace
 from sisg_spark.storage import Location
-from tests.support import texts
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from sisg_spark import lease
 from sisg_spark.errors import TransientError
-from sisg_spark.rounds import lease
-from sisg_spark.rounds.lease import Lease
+from sisg_spark.lease import Lease
 from sisg_spark.storage import Location
 
 
@@ -49,7 +49,7 @@ def test_of_many_that_start_together_no_two_hold_it(new_lease):
 
 def test_a_killed_process_on_this_machine_is_replaced_without_waiting(new_lease, tmp_path):
     dies = (
-        "import os, sys; from sisg_spark.rounds.lease import Lease, Location;"
+        "import os, sys; from sisg_spark.lease import Lease, Location;"
         "Lease(Location.of(sys.argv[1]), None, print).acquire(); os._exit(0)"
     )
     subprocess.run([sys.executable, "-c", dies, tmp_path / "lease"], check=True)

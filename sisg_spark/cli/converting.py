@@ -1,0 +1,32 @@
+"""The commands that write a model in another shape."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+from sisg_spark.exchange.compressing import compress
+from sisg_spark.exchange.exporting import export
+from sisg_spark.exchange.importing import import_model
+from sisg_spark.progress import Progress
+from sisg_spark.storage import Location
+
+_COMMANDS: dict[str, tuple[Callable[..., object], str, str, str]] = {
+    "export": (export, "MODEL", "FILE.bin|FILE.vec", "Write a model as a fastText file."),
+    "import": (import_model, "FILE", "MODEL", "Make a model from fastText's .bin or .vec."),
+    "compress": (compress, "MODEL", "MODEL", "Write a serving copy, about a quarter of the size."),
+}
+
+
+def add_commands(commands: Any) -> None:
+    for name, (_, source, output, text) in _COMMANDS.items():
+        parser = commands.add_parser(name, help=text, description=text)
+        parser.add_argument("source", metavar=source)
+        parser.add_argument("--output", required=True, metavar=output)
+        parser.add_argument("--overwrite", action="store_true", help="Replace the output.")
+        parser.set_defaults(run=_convert)
+
+
+def _convert(options: argparse.Namespace) -> None:
+    convert, output = _COMMANDS[options.command][0], Location.of(options.output)
+    convert(Location.of(options.source), output, overwrite=options.overwrite)
+    Progress().say(f"Wrote {output}.")

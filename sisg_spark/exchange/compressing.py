@@ -1,0 +1,50 @@
+"""A serving copy of a model: only the look-up tables, with 8 bits for each number.
+
+Every number of a table is moved to the nearest of 255 levels. The columns are still array<float>,
+so any Parquet reader reads them, but Parquet's dictionary encoding stores a byte for each.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sisg_spark.errors import UsageError
+from sisg_spark.model.format import Manifest, StoredFile, empty_subwords, read_table, write_part
+from sisg_spark.model.model import open_checked
+from sisg_spark.model.staging import new_model
+from sisg_spark.ragged import Array
+from sisg_spark.storage import Location
+
+
+def compress(model: Location, output: Location, *, overwrite: bool) -> Manifest:
+    model, manifest = open_checked(model)
+    if model == output:
+        raise UsageError(
+            "Compressing loses precision and the training state: choose another output."
+        )
+    with new_model(output, overwrite=overwrite) as stage:
+        files: list[StoredFile] = []
+        levels = {}
+        for table in ("words", "subwords"):
+            steps = _levels(model, manifest, table)
+            levels[table], edges = steps.tolist(), (steps[1:] + steps[:-1]) / 2
+            for batch in read_table(model, manifest, table):
+                batch["vector"] = steps[np.searchsorted(edges, batch["vector"])]
+                files.append(write_part(stage.folder, table, len(files), batch, few_values=True))
+        if not manifest.rows("subwords"):
+            files.append(write_part(stage.folder, "subwords", 0, empty_subwords(manifest.dim)))
+        smaller = replace(manifest, levels=levels, files=files)
+        stage.install(smaller)
+    return smaller
+
+
+def _levels(model: Location, manifest: Manifest, table: str) -> Array:
+    """Space the levels evenly within the typical size, and ever wider out to the largest."""
+    largest = squares = 0.0
+    for batch in read_table(model, manifest, table):
+        largest = max(largest, float(np.abs(batch["vector"]).max()))
+        squares += float(np.square(batch["vector"]).sum(dtype=np.float64))
+    typical = 2 * np.sqrt(squares / max(manifest.rows(table) * manifest.dim, 1)) or 1.0
+    spread = np.arange(-127, 128) / 127 * np.arcsinh(max(largest / typical, 1))
+    levels: Array = (typical * np.sinh(spread)).astype(np.float32)
+    return levels

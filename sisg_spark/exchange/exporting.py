@@ -1,0 +1,103 @@
+"""Writing a model as fastText's .bin or .vec, a few rows at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from sisg_spark.errors import UsageError
+from sisg_spark.exchange import fasttext_format as layout
+from sisg_spark.model.format import Manifest, read_table
+from sisg_spark.model.model import open_checked
+from sisg_spark.model.unpacking import unpack
+from sisg_spark.model.vectors import Vectors
+from sisg_spark.settings import MODEL, Settings
+from sisg_spark.storage import Location
+
+_BATCH_FLOATS = 1 << 20
+# What ends a word for each format's readers. NUL ends one for fastText's own in both.
+_UNWRITABLE = {".bin": r"\x00", ".vec": r"[\x00 \t\n\v\f\r]"}
+
+
+def export(model: Location, output: Location, *, overwrite: bool) -> None:
+    suffix = output.name[-4:].lower()
+    if suffix not in _UNWRITABLE:
+        raise UsageError(f"The output must end in .bin or .vec, which {output.name} does not.")
+    if output.exists() and not overwrite:
+        raise UsageError(f"{output} already exists. Choose another output, or add --overwrite.")
+    model, manifest = open_checked(model)
+    vectors = Vectors(unpack(model, manifest))
+    words = vectors.lexicon.words
+    if len(refused := words.filter(pc.match_substring_regex(words, _UNWRITABLE[suffix]))):
+        raise UsageError(
+            f"A {suffix} file cannot hold the word {refused[0].as_py()!r} ({len(refused):,} in "
+            f"all): its readers would split it. {'Export .bin instead.' * (suffix == '.vec')}"
+        )
+    output.parent.make_folder()
+    with output.replacing() as file:
+        for piece in _vec(vectors) if suffix == ".vec" else _bin(model, manifest, vectors):
+            file.write(piece)
+
+
+def _vec(vectors: Vectors) -> Iterator[bytes]:
+    words = vectors.lexicon.words
+    yield f"{len(words)} {vectors.dim}\n".encode()
+    line = "%s" + " %.8g" * vectors.dim + "\n"
+    for batch in _batches(len(words), vectors.dim):
+        rows = zip(words[batch].to_pylist(), vectors.words.take(batch).tolist(), strict=True)
+        yield "".join(line % (word, *row) for word, row in rows).encode()
+
+
+def _bin(model: Location, manifest: Manifest, vectors: Vectors) -> Iterator[bytes]:
+    words, counts, dim = vectors.lexicon.words, vectors.arrays.counts.clip(1), vectors.dim
+    arguments = _arguments(manifest)
+    yield layout.SIGNATURE.pack(layout.MAGIC, layout.VERSION) + layout.ARGUMENTS.pack(*arguments)
+    yield layout.DICTIONARY.pack(len(words), len(words), 0, int(counts.sum()))
+    yield layout.PRUNING.pack(layout.NOT_PRUNED)
+    for batch in _batches(len(words), dim):
+        entries = zip(words[batch].to_pylist(), counts[batch].tolist(), strict=True)
+        yield b"".join(word.encode() + b"\0" + layout.ENTRY.pack(n, 0) for word, n in entries)
+
+    yield layout.QUANTISED.pack(False) + layout.SHAPE.pack(len(words) + arguments.buckets, dim)
+    for batch in _batches(len(words), dim):
+        yield _own_rows(vectors, batch)
+    reached = vectors.arrays.buckets
+    for batch in _batches(arguments.buckets, dim):
+        rows = np.zeros((batch.stop - batch.start, dim), "<f4")
+        stored = slice(*np.searchsorted(reached, [batch.start, batch.stop]))
+        rows[reached[stored] - batch.start] = vectors.ngram_rows.take(stored)
+        yield rows.tobytes()
+
+    yield layout.QUANTISED.pack(False) + layout.SHAPE.pack(len(words), dim)
+    if manifest.table("training") and (model / "training").exists():
+        yield from (rows["context"].tobytes() for rows in read_table(model, manifest, "training"))
+    else:  # only further training needs these
+        yield from (bytes(4 * dim * (b.stop - b.start)) for b in _batches(len(words), dim))
+
+
+def _own_rows(vectors: Vectors, batch: slice) -> bytes:
+    """Return the rows that make fastText's mean come out as our finished vectors.
+
+    Worked out backwards, they are right for a compressed or imported model too.
+    """
+    words, finished = vectors.lexicon.words[batch], vectors.words.take(batch).astype(np.float64)
+    means, ngrams = vectors.of_ngrams(words)
+    ngrams[pc.equal(words, layout.END_OF_SENTENCE).to_numpy(zero_copy_only=False)] = 0
+    return bytes((finished + ngrams[:, None] * (finished - means)).astype("<f4").tobytes())
+
+
+def _arguments(manifest: Manifest) -> layout.Arguments:
+    subwords, settings = manifest.subwords, Settings().values(MODEL) | manifest.settings
+    shared = {name: settings[name] for name in layout.Arguments._fields if name in settings}
+    shared |= {"minn": subwords.minn if subwords.maxn else 0}
+    shared |= {"buckets": subwords.buckets if subwords.maxn else 0}
+    shared |= {"min_count": min(settings["min_count"], 2**31 - 1)}
+    model = next(key for key, name in layout.ALGORITHMS.items() if name == settings["algorithm"])
+    return layout.Arguments(
+        **shared, word_ngrams=1, loss=layout.NEGATIVE_SAMPLING, model=model, rate_updates=100
+    )
+
+
+def _batches(rows: int, dim: int) -> Iterator[slice]:
+    step = max(_BATCH_FLOATS // dim, 1)
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))

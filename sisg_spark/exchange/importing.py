@@ -1,0 +1,49 @@
+"""Making a model from a fastText file, in bounded memory."""
+
+import io
+import shutil
+import tempfile
+from typing import Any
+
+from sisg_spark.cache import cache_folder
+from sisg_spark.compression import open_plain
+from sisg_spark.exchange.bin_reader import BinReader, is_bin
+from sisg_spark.exchange.vec_reader import VecReader
+from sisg_spark.model.format import Manifest, TokenizerRules, write_part
+from sisg_spark.model.staging import new_model
+from sisg_spark.progress import Progress
+from sisg_spark.storage import Location
+
+
+def import_model(file: Location, output: Location, *, overwrite: bool) -> Manifest:
+    """Read a .bin or a .vec, which is known by its content, and may be compressed."""
+    with open_plain(file) as (stream, head), new_model(output, overwrite=overwrite) as stage:
+        reader: BinReader | VecReader
+        if is_bin(head):
+            reader = BinReader(file, stream if stream.seekable() else _spooled(stream))
+        else:
+            reader = VecReader(file, io.BufferedReader(stream) if stream.seekable() else stream)
+        files = [
+            write_part(stage.folder, table, number, columns)
+            for number, (table, columns) in enumerate(reader.parts())
+        ]
+        if reader.respelt:
+            Progress().warn(
+                f"{reader.respelt:,} word(s) are not valid UTF-8. They keep their vectors, and "
+                "their stray bytes are spelt as \\xNN."
+            )
+        manifest = Manifest(
+            settings=reader.settings | {"tokenizer": "whitespace"},
+            tokenizer=TokenizerRules("whitespace"),
+            corpus={"imported_from": file.name},
+            files=files,
+        )
+        stage.install(manifest)
+    return manifest
+
+
+def _spooled(stream: Any) -> Any:
+    """Unpack an archive to local disk: the words' vectors need several passes over the buckets."""
+    copy = tempfile.TemporaryFile(dir=cache_folder("downloads"))  # noqa: SIM115
+    shutil.copyfileobj(stream, copy, 1 << 22)
+    return copy

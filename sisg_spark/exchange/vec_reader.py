@@ -1,0 +1,95 @@
+"""Reading a .vec, or any text of a word and its numbers on each line, as the tables of a model."""
+
+import codecs
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark.errors import UsageError
+from sisg_spark.model.format import PART_FLOATS, empty_subwords
+from sisg_spark.settings import RULES
+from sisg_spark.storage import Location
+
+_LONGEST_LINE = 1 << 21
+
+
+class VecReader:
+    """Such a file has no n-grams and no counts: unseen words get zeros, and counts are 0."""
+
+    def __init__(self, file: Location, stream: Any) -> None:
+        self._file, self._lines, self.respelt = file, self._numbered(stream), 0
+        first = next(self._lines, (1, b""))
+        fields = first[1].split()
+        self._promised: int | None = None
+        if len(fields) == 2 and all(field.isdigit() for field in fields):
+            self._promised, self._dim = map(int, fields)
+        elif len(fields) > 1:  # no header, as in GloVe's files
+            self._dim, self._lines = len(fields) - 1, itertools.chain([first], self._lines)
+        else:
+            raise UsageError(f"{file} is neither a fastText .bin nor a .vec.")
+        RULES["dim"].checked(f"{file}: the number of dimensions", self._dim)
+        self.settings: dict[str, Any] = {"dim": self._dim, "minn": 0, "maxn": 0, "buckets": 0}
+
+    def parts(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yield (table, columns) for each file of the model."""
+        total, step = 0, max(PART_FLOATS // self._dim, 1)
+        vectors = np.empty((step, self._dim), np.float32)
+        while words := [
+            self._parse(number, line, row)
+            for row, (number, line) in zip(vectors, self._lines, strict=False)
+        ]:
+            total += len(words)
+            counts = np.zeros(len(words), np.int64)
+            yield (
+                "words",
+                {"word": pa.array(words), "count": counts, "vector": vectors[: len(words)]},
+            )
+        if not total or self._promised not in (None, total):
+            raise UsageError(
+                f"{self._file} is truncated or damaged: its first line promises "
+                f"{self._promised:,} words, and it has {total:,}."
+            )
+        yield "subwords", empty_subwords(self._dim)
+
+    def _parse(self, number: int, line: bytes, row: Any) -> str:
+        word, *numbers = line.rsplit(None, self._dim)
+        try:
+            with np.errstate(over="ignore"):
+                values = np.array(numbers, np.float32)
+        except ValueError:
+            values = np.zeros(0, np.float32)
+        *words, last = word.split()  # a word may hold spaces, but one number too many is no word
+        if (
+            len(values) != self._dim
+            or not np.isfinite(values).all()
+            or (words and _is_decimal(last))
+        ):
+            raise UsageError(
+                f"{self._file}, line {number:,}: expected a word and {self._dim} finite numbers, "
+                f"as a .vec has, but found {line[:40]!r}."
+            )
+        row[:] = values
+        spelt = word.decode(errors="backslashreplace")
+        self.respelt += spelt.encode() != word
+        return spelt
+
+    def _numbered(self, stream: Any) -> Iterator[tuple[int, bytes]]:
+        # Latin-1 leaves the bytes as they are, while the wrapper understands every line end.
+        text = io.TextIOWrapper(stream, "latin-1")
+        for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+            if len(line) == _LONGEST_LINE:
+                raise UsageError(f"{self._file}, line {number:,}: over 2 MB, so this is no .vec.")
+            content = line.encode("latin-1")
+            if content := (
+                content if number > 1 else content.removeprefix(codecs.BOM_UTF8)
+            ).strip():
+                yield number, content
+
+
+def _is_decimal(field: bytes) -> bool:
+    return re.fullmatch(rb"-?\d*\.\d+(e[-+]?\d+)?", field) is not None

@@ -1,0 +1,35 @@
+"""Which character n-grams matter to a word, as the paper measures it."""
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark.errors import UsageError
+from sisg_spark.model.vectors import Vectors, unit
+from sisg_spark.text.lexicon import UNKNOWN
+from sisg_spark.text.tokenizers import too_long
+
+
+def importances(vectors: Vectors, word: pa.Array) -> list[tuple[str, float]]:
+    """Return (n-gram, 1 - cosine of the word with and without it), the most important first."""
+    tokens = vectors.tokens_of_words(word)
+    if len(tokens.ids.values) > 1:
+        first_few = ", ".join(tokens.words.take(tokens.ids.values[:5]).to_pylist())
+        raise UsageError(f"Only one token can be explained, and this is several: {first_few}.")
+    if too_long(tokens.words).any() or not vectors.of_tokens(tokens.words).any():
+        return []
+    ngrams = vectors.subwords.of(tokens.words)
+    rows = vectors.bucket_rows(ngrams.buckets.values)
+    has_own_row = vectors.positions(tokens)[0] != UNKNOWN
+    total = vectors.of_tokens(tokens.words).astype(np.float64) * (len(rows) + has_own_row)
+
+    distinct = ngrams.strings().dictionary_encode()  # a repeated n-gram is left out everywhere
+    without = np.repeat(total, len(distinct.dictionary), axis=0)
+    trained = rows != UNKNOWN
+    np.subtract.at(
+        without, distinct.indices.to_numpy()[trained], vectors.ngram_rows.take(rows[trained])
+    )
+    # Where nothing else is trained, what is left is rounding error, and has no direction.
+    without[np.linalg.norm(without, axis=1) < 1e-5 * np.linalg.norm(total)] = 0
+    turns = (1 - unit(without) @ unit(total)[0]).clip(0)
+    ranked = zip(distinct.dictionary.to_pylist(), turns.tolist(), strict=True)
+    return sorted(ranked, key=lambda pair: -pair[1])

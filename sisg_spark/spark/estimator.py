@@ -1,0 +1,154 @@
+"""The pyspark.ml estimator and its model. Their public names are in `sisg_spark.ml`."""
+
+import atexit
+import contextlib
+import re
+import tempfile
+from typing import Any
+
+import numpy as np
+from pyspark.ml import Estimator, Model
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.util import (
+    DefaultParamsReadable,
+    DefaultParamsReader,
+    DefaultParamsWritable,
+    DefaultParamsWriter,
+    MLReadable,
+    MLWritable,
+)
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from sisg_spark.errors import UsageError
+from sisg_spark.model import model as stored
+from sisg_spark.model.copying import copy_model
+from sisg_spark.model.serving import Served
+from sisg_spark.settings import Settings
+from sisg_spark.spark.functions import batch_udf
+from sisg_spark.spark.ml_params import Word2VecParams
+from sisg_spark.spark.session import is_classic, locate
+from sisg_spark.spark.training import run_training
+from sisg_spark.storage import Location, unique
+
+
+class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable):
+    def __init__(self, path: "str | Location | None" = None) -> None:
+        """Wrap the model at `path`, such as one that `sisg train` or `sisg import` wrote."""
+        super().__init__()
+        if path is not None:
+            self._open(path if isinstance(path, Location) else _locate(path))
+
+    def getVectors(self) -> DataFrame:
+        """Return the vocabulary, as the columns word and vector."""
+        served, words = self._served, len(self._model._vectors.lexicon.words)
+        rows = _session().range(words).select(batch_udf(served.word, "string")("id").alias("word"))
+        vector = batch_udf(served.vector, "array<float>")("word")
+        return rows.withColumn("vector", array_to_vector(vector))
+
+    def findSynonyms(self, word: Any, num: int) -> DataFrame:
+        """Return the words nearest to a word or a vector, as the columns word and similarity."""
+        rows = self.findSynonymsArray(word, num)
+        return _session().createDataFrame(rows, "word string, similarity double")
+
+    def findSynonymsArray(self, word: Any, num: int) -> list[tuple[str, float]]:
+        if isinstance(word, str):
+            return self._model.nearest(word, num)
+        query = np.asarray(word.toArray() if hasattr(word, "toArray") else word, np.float32)
+        if query.shape != (self._model.dim,):
+            raise UsageError(f"The vector must have {self._model.dim} numbers, not {query.size}.")
+        return self._model._nearest_to(query[None], np.zeros(0, np.int64), num, 0)
+
+    def write(self) -> "_ModelWriter":
+        return _ModelWriter(self)
+
+    @classmethod
+    def read(cls) -> "_ModelReader":
+        return _ModelReader(cls)
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        if self.getOutputCol() in dataset.columns:
+            raise UsageError(f"The output column {self.getOutputCol()} already exists.")
+        mean = batch_udf(self._served.mean_vector, "array<float>")
+        return dataset.withColumn(self.getOutputCol(), array_to_vector(mean(self.getInputCol())))
+
+    def _open(self, location: Location) -> None:
+        self._model = stored.Model(*stored.open_checked(location))
+        self._served = Served(self._model._location, self._model.version)
+        self._setDefault(vectorSize=self._model.dim)
+
+
+class SubwordEstimator(
+    Estimator[SubwordModel], Word2VecParams, DefaultParamsReadable[Any], DefaultParamsWritable
+):
+    _model_class: type[SubwordModel]
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self.setParams(**params)
+
+    def _fit(self, dataset: DataFrame) -> SubwordModel:
+        place = _scratch(self.getOrDefault(self.modelDir))
+        if place is None:
+            raise UsageError(
+                "On a cluster, fit() needs a folder that every executor reaches. Set modelDir, or "
+                "call setCheckpointDir on the SparkContext."
+            )
+        text = dataset.select(F.col(self.getInputCol()).alias("text"))
+        run_training(dataset.sparkSession, text, str(place), self._settings())
+        model = self._model_class(place)
+        model._resetUid(self.uid)  # so that the estimator's param maps apply to it, as in MLlib
+        self._copyValues(model)
+        return model
+
+
+class _ModelWriter(DefaultParamsWriter):
+    instance: SubwordModel
+
+    def save(self, path: str) -> None:
+        if _locate(path).contains(self.instance._served.location):  # which overwrite() deletes
+            raise UsageError(f"The model is being served from {path}. Save it somewhere else.")
+        super().save(path)
+
+    def saveImpl(self, path: str) -> None:
+        super().saveImpl(path)
+        copy_model(self.instance._served.location, _locate(path) / "model")
+
+
+class _ModelReader(DefaultParamsReader[SubwordModel]):
+    def load(self, path: str) -> SubwordModel:
+        model = super().load(path)
+        saved = _locate(path) / "model"
+        # Saving a pipeline over itself deletes it first, so serve from a copy where one can be.
+        if place := _scratch(None):
+            copy_model(saved, place)
+        model._open(place or saved)
+        return model
+
+
+def _scratch(chosen: str | None) -> Location | None:
+    """Return a new place for a model, which is deleted when this program ends."""
+    spark = _session()
+    if not chosen and is_classic(spark):
+        is_local = re.match(r"local(\[|-cluster|$)", str(spark.sparkContext.master))
+        temporary = f"file://{tempfile.gettempdir()}" if is_local else None
+        chosen = spark.sparkContext.getCheckpointDir() or temporary
+    if not chosen:
+        return None
+    place = _locate(chosen) / f"sisg-model-{unique()}"
+    atexit.register(_remove, place)
+    return place
+
+
+def _remove(place: Location) -> None:
+    with contextlib.suppress(OSError):
+        place.delete()
+        (place.parent / f"{place.name}.sisg-work").delete()
+
+
+def _locate(path: str) -> Location:
+    return locate(_session(), path, Settings())
+
+
+def _session() -> SparkSession:
+    return SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()

@@ -1,0 +1,39 @@
+"""Scores of English vectors, worked out with SciPy and NumPy and none of the product's evaluation.
+
+`sets` is a folder with the public files named below, which the project does not ship.
+"""
+
+import numpy as np
+from scipy.stats import spearmanr
+
+SIMILARITY = {"ws353": "EN-WS-353-ALL.txt", "rw": "EN-RW-STANFORD.txt", "men": "EN-MEN-TR-3k.txt"}
+ANALOGIES = "questions-words.txt"
+
+
+def scores(sets, words, vectors_of):
+    """`words` is the vocabulary, most frequent first; `vectors_of` maps a list to a matrix."""
+
+    def directions(some):
+        vectors = np.asarray(vectors_of(list(some)), np.float32)
+        return vectors / np.linalg.norm(vectors, axis=1)[:, None].clip(1e-12)
+
+    result = {}
+    for name, file in SIMILARITY.items():
+        first, second, human = np.loadtxt(sets / file, str).T
+        a, b = (directions(map(str.lower, column)) for column in (first, second))
+        result[name] = 100 * spearmanr(human.astype(float), np.einsum("ij,ij->i", a, b)).statistic
+    result["similarity"] = np.mean(list(result.values()))
+
+    rank = {word: position for position, word in enumerate(words[:30_000])}
+    table, text = directions(rank), (sets / ANALOGIES).read_text().lower()
+    lines = [line.split() for line in text[text.index(": gram1") :].splitlines()]
+    asked = np.array([[rank[w] for w in line] for line in lines if set(line) <= rank.keys()])
+    right = 0
+    for start in range(0, len(asked), 1000):
+        a, b, c, answer = asked[start : start + 1000].T
+        cosines = (table[b] - table[a] + table[c]) @ table.T
+        for given in (a, b, c):
+            cosines[np.arange(len(given)), given] = -np.inf
+        right += np.count_nonzero(cosines.argmax(axis=1) == answer)
+    result["syntactic"] = 100 * right / len(asked)
+    return {name: round(float(value), 2) for name, value in result.items()}
