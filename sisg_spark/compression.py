@@ -23,7 +23,7 @@ _MAGIC = {
 
 @contextlib.contextmanager
 def open_plain(file: Location) -> Iterator[tuple[Any, bytes]]:
-    """Yield a stream of the plain bytes, and their start. It can seek only if they are the file's."""
+    """Yield a stream of the plain bytes, and their start. Only a plain file can seek."""
     entry = file.stat()
     if entry is None or entry.size is None:
         raise UsageError(f"{file} {'is a folder, not a file' if entry else 'does not exist'}.")

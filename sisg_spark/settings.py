@@ -90,6 +90,10 @@ class Settings:
     tokenizer: str = _setting("words", MODEL, str,
         "Normalise text and drop punctuation, or only split it on white space.",
         choices=("words", "whitespace"))
+    jamo: bool = _setting(False, MODEL, bool,
+        "Take Korean n-grams over letters, not syllables. fastText cannot load such a model.")
+    spell_digits: bool = _setting(False, MODEL, bool,
+        "Spell digits out in English, as the paper does: 42 becomes four two.")
     max_sentence_length: int = _setting(1000, MODEL, int,
         "A line of more tokens is trained in pieces of this length.", 2, 10_000)
     centre: bool = _setting(True, MODEL, bool,
@@ -112,6 +116,15 @@ class Settings:
         "Uses of each drawn negative. More is faster, and costs quality with many workers.",
         1, 64, unset="auto")
 
+    table: str | None = _setting(None, INPUT, str,
+        "A catalog table to read, instead of files.", unset="none")
+    format: str | None = _setting(None, INPUT, str, "The format of the input files.",
+        choices=("text", "csv", "tsv", "jsonl", "json", "parquet", "orc", "wikipedia"),
+        unset="by extension")
+    column: tuple[str, ...] = _setting((), INPUT, tuple,
+        "A column of text or of tokens. May be given many times; needless if there is only one.")
+    where: str | None = _setting(None, INPUT, str, "A SQL condition on the rows.", unset="none")
+    sample: float = _setting(1.0, INPUT, float, "The fraction of the rows to use.", 1e-12, 1)
     encoding: str = _setting("utf-8", INPUT, str,
         "Encoding of text files that have no byte-order mark.")
 

@@ -1,6 +1,7 @@
 import os
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,6 +24,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SMALL = sisg_spark.Settings(dim=20, epochs=2, frequent_threshold=0, threads=1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--connect", help="URL of a Spark Connect server for the SQL functions.")
+    parser.addoption("--models", nargs=2, type=Path, help="The two shared models, ready trained.")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -66,10 +72,32 @@ def train(spark):
 
 
 @pytest.fixture(scope="session")
-def model_path(train, corpus, tmp_path_factory):
-    path = tmp_path_factory.mktemp("trained") / "model"
-    train(corpus, path)
+def session(request):
+    """The session that runs the SQL functions: the classic one, unless --connect names a server."""
+    from pyspark.sql import SparkSession
+
+    url = request.config.getoption("connect")
+    return (
+        SparkSession.builder.remote(url).getOrCreate() if url else request.getfixturevalue("spark")
+    )
+
+
+def _trained(request, number, **changes):
+    if given := request.config.getoption("models"):
+        return given[number]
+    path = request.getfixturevalue("tmp_path_factory").mktemp("trained") / "model"
+    request.getfixturevalue("train")(request.getfixturevalue("corpus"), path, **changes)
     return path
+
+
+@pytest.fixture(scope="session")
+def model_path(request):
+    return _trained(request, 0)
+
+
+@pytest.fixture(scope="session")
+def other_model_path(request):
+    return _trained(request, 1, seed=1)
 
 
 @pytest.fixture(scope="session")

@@ -69,8 +69,8 @@ def _train(options: argparse.Namespace) -> None:
     values = chosen_values(options, JOB_RULES | RULES)
     inputs, output, master = (values.pop(name, None) for name in JOB_RULES)
     settings = Settings(**values)
-    if not inputs:
-        raise UsageError("Name the text to train on with --input.")
+    if bool(inputs) == bool(settings.table):
+        raise UsageError("Name the text to train on with either --input or --table.")
     if not output and not settings.dry_run:
         raise UsageError("Name the folder for the model with --output.")
     try:
@@ -80,8 +80,8 @@ def _train(options: argparse.Namespace) -> None:
     except ModuleNotFoundError as error:
         raise UsageError(f"Training needs {error.name}. Install it with pip.") from None
 
-    with open_session(master, verbose=options.verbose) as spark:
-        outcome = run_training(spark, inputs, output or "dry-run", settings)
+    with open_session(master, catalog=bool(settings.table), verbose=options.verbose) as spark:
+        outcome = run_training(spark, inputs or (), output or "dry-run", settings)
     if options.json:
         print(json.dumps(outcome.to_json()))
     elif isinstance(outcome, Summary):

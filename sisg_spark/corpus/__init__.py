@@ -1,1 +1,1 @@
-"""From files of text to shuffled word ids. Each function here is part of an executor task."""
+"""From rows of text to shuffled word ids. Each function here is part of an executor task."""

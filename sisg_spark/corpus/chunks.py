@@ -3,20 +3,28 @@
 Counting and encoding both read the chunks, so they agree even if the input changes meanwhile.
 """
 
+import io
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sisg_spark import archives
-from sisg_spark.corpus.decoding import open_utf8, repair
-from sisg_spark.corpus.passages import PASSAGE_BYTES, Split, passages
 from sisg_spark.ragged import Ragged, runs
 from sisg_spark.settings import Settings
+from sisg_spark.sources.columns import is_list
+from sisg_spark.sources.decoding import replace_invalid
+from sisg_spark.sources.formats import reader_for, text_columns
+from sisg_spark.sources.passages import PASSAGE_BYTES, Split, passages
 from sisg_spark.storage import Location
 from sisg_spark.text.strings import fingerprints, from_bytes, to_bytes, word_fingerprints
-from sisg_spark.text.tokenizers import TOKENIZERS, Tokens, too_long
+from sisg_spark.text.tokenizers import LONGEST_TOKEN, TokenizerRules, Tokens, intern, too_long
+
+_UNSEGMENTED = r"[\p{Han}\p{Hiragana}\p{Katakana}]{7}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{20}"
 
 
 @dataclass
@@ -27,6 +35,8 @@ class Reading:
     sentences: int = 0
     tokens: int = 0  # with the over-long ones
     overlong_tokens: int = 0
+    ready_made_tokens: int = 0
+    unsegmented_tokens: int = 0  # that look like whole phrases
     invalid_bytes: int = 0
     invalid_in: list[str] = field(default_factory=list)
     checksum: int = 0  # the sentences' fingerprints, summed, so that their order is irrelevant
@@ -39,68 +49,114 @@ class Reading:
         del self.invalid_in[1:]  # one example is enough
         self.checksum %= 2**64
 
+    def note_invalid(self, count: int, source: object) -> None:
+        if count:
+            self.add(Reading(invalid_bytes=count, invalid_in=[str(source)]))
+
     @property
     def fingerprint(self) -> str:
         return f"{self.checksum:016x}"
 
+    def warnings(self) -> Iterator[str]:
+        if self.invalid_bytes:
+            yield (
+                f"Replaced {self.invalid_bytes:,} invalid byte(s), some in {self.invalid_in[0]}. "
+                "A file in another encoding needs --encoding."
+            )
+        if self.overlong_tokens:
+            yield f"Skipped {self.overlong_tokens:,} token(s) of over {LONGEST_TOKEN} characters."
+        if self.unsegmented_tokens > self.tokens / 10:
+            yield (
+                "The text looks unsegmented: whole phrases are single tokens. Segment Chinese, "
+                "Japanese and Thai into words first."
+            )
+
 
 def read_files(folder: Location, settings: Settings, splits: list[Split]) -> Reading:
-    """Tokenise some text files, or parts of them."""
+    """Tokenise some files, or parts of them."""
     reading = Reading()
 
-    def texts() -> Iterator[pa.Array]:
+    def columns() -> Iterator[pa.Array]:
         for split in splits:
-            file = split.file.location
-            with open_utf8(file, settings.encoding) as stream:
-                for passage in passages(stream, split):
-                    text, invalid = repair(passage, file, settings.encoding)
-                    if invalid:
-                        reading.add(Reading(invalid_bytes=invalid, invalid_in=[str(file)]))
-                    yield pa.array([text], pa.large_binary())
+            reader = reader_for(split, settings)
+            yield from text_columns(reader)
+            reading.note_invalid(reader.invalid_bytes, reader.file)
 
-    reading.add(read_texts(folder, settings, texts()))
+    reading.add(read_columns(folder, settings, columns()))
     return reading
 
 
-def read_texts(folder: Location, settings: Settings, texts: Iterable[pa.Array]) -> Reading:
-    """Tokenise arrays of text. A line end inside a text ends a sentence."""
+def read_columns(folder: Location, settings: Settings, columns: Iterable[pa.Array]) -> Reading:
+    """Tokenise bytes of text, and take lists of tokens as they are."""
     reading = Reading()
-    for batch in gathered(texts):
-        tokens = TOKENIZERS[settings.tokenizer].split_all(_lines(batch))
-        reading.add(_write_chunk(folder, tokens, settings.max_sentence_length))
+    tokenizer = TokenizerRules(settings.tokenizer, spell_digits=settings.spell_digits).tokenizer
+    for batch in _gathered(columns):
+        if is_list(batch.type):
+            words, invalid = _valid(batch.values)
+            tokens = intern(pa.LargeListArray.from_arrays(batch.offsets, words))
+        else:
+            lines, invalid = _valid(_lines(batch))
+            tokens = tokenizer.split_all(lines)
+        chunk = _write_chunk(folder, tokens, settings.max_sentence_length)
+        chunk.ready_made_tokens = chunk.tokens if is_list(batch.type) else 0
+        reading.add(chunk)
+        reading.note_invalid(invalid, "a column of text")
     return reading
 
 
-def gathered(arrays: Iterable[pa.Array]) -> Iterator[pa.Array]:
-    """Join small arrays and cut large ones, to about a passage each."""
-    waiting, size = [], 0
-    for array in arrays:
-        step = max(len(array) * PASSAGE_BYTES // max(array.nbytes, 1), 1)
-        for piece in (array.slice(start, step) for start in range(0, len(array), step)):
-            waiting.append(piece)
-            size += piece.nbytes
-            if size >= PASSAGE_BYTES * 0.75:
-                yield pa.concat_arrays(waiting)
-                waiting, size = [], 0
-    if waiting:
-        yield pa.concat_arrays(waiting)
+def _gathered(columns: Iterable[pa.Array]) -> Iterator[pa.Array]:
+    """Join small arrays of one kind and cut large ones, to about a passage each."""
+    waiting: dict[pa.DataType, list[pa.Array]] = {}
+    sizes: Counter[pa.DataType] = Counter()
+    for piece in (piece for column in columns for piece in _cut(column.drop_null())):
+        waiting.setdefault(piece.type, []).append(piece)
+        sizes[piece.type] += piece.nbytes + 256  # about what an array itself costs
+        if sizes[piece.type] >= PASSAGE_BYTES * 0.75:
+            yield pa.concat_arrays(waiting.pop(piece.type))
+            del sizes[piece.type]
+    yield from map(pa.concat_arrays, waiting.values())
+
+
+def _cut(column: pa.Array) -> Iterator[pa.Array]:
+    if column.nbytes <= 2 * PASSAGE_BYTES:
+        yield column
+    elif len(column) > 1:
+        for start, stop in pairwise([0, len(column) // 2, len(column)]):
+            yield from _cut(column[start:stop])
+    elif is_list(column.type):
+        yield column
+    else:
+        yield from (
+            pa.array([text], column.type) for text in passages(io.BytesIO(column[0].as_py()))
+        )
+
+
+def _valid(texts: pa.Array) -> tuple[pa.Array, int]:
+    """Return bytes as strings, and how many of them had to be replaced."""
+    try:
+        return texts.cast(pa.large_string()), 0
+    except pa.ArrowInvalid:
+        repaired, counts = zip(*(replace_invalid(t or b"") for t in texts.to_pylist()), strict=True)
+        return pa.array(repaired, pa.large_string()), sum(counts)
 
 
 def _write_chunk(folder: Location, tokens: Tokens, longest: int) -> Reading:
     words, lines = tokens
-    overlong = too_long(words)
-    unusable = overlong | (to_bytes(words).lengths == 0)
-    skipped = 0
-    if unusable.any():
-        skipped = int(np.count_nonzero(overlong[lines.values]))
-        lines = lines.filter(~unusable[lines.values])
-        renumbered = (np.cumsum(~unusable) - 1).astype(np.int32)
-        words, lines = words.filter(~unusable), Ragged(lines.starts, renumbered[lines.values])
-    reading = Reading(tokens=len(lines.values) + skipped, overlong_tokens=skipped)
+    counts = np.bincount(lines.values, minlength=len(words))
+    overlong, is_empty = too_long(words), to_bytes(words).lengths == 0
+    is_phrase = pc.match_substring_regex(words, _UNSEGMENTED).to_numpy(zero_copy_only=False)
+    reading = Reading(
+        tokens=int(counts[~is_empty].sum()),
+        overlong_tokens=int(counts[overlong].sum()),
+        unsegmented_tokens=int(counts[is_phrase].sum()),
+    )
+    if not (usable := ~(overlong | is_empty)).all():
+        lines = lines.filter(usable[lines.values])
+        lines = Ragged(lines.starts, (np.cumsum(usable) - 1).astype(np.int32)[lines.values])
+        words, counts = words.filter(usable), counts[usable]
     if len(lines.values):
         sentences = _sentences(lines, longest)
         prints = fingerprints(Ragged(sentences.starts, word_fingerprints(words)[sentences.values]))
-        counts = np.bincount(sentences.values, minlength=len(words))
         contents = {"words": words, "counts": counts, "sentences": sentences, "prints": prints}
         reading.chunks = [archives.save(folder, "chunk", **contents)]
         reading.sentences, reading.checksum = len(prints), int(prints.sum())
@@ -108,7 +164,8 @@ def _write_chunk(folder: Location, tokens: Tokens, longest: int) -> Reading:
 
 
 def _lines(texts: pa.Array) -> pa.Array:
-    starts, text = to_bytes(texts.cast(pa.large_binary()).fill_null(b""))
+    """Cut texts at their line ends, which context never crosses."""
+    starts, text = to_bytes(texts)
     line_ends = np.flatnonzero((text == ord("\n")) | (text == ord("\r")))
     return from_bytes(Ragged(np.sort(np.append(starts, line_ends)), text), pa.large_binary())
 

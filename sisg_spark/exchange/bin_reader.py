@@ -104,7 +104,7 @@ class BinReader:
     def _rows(self, matrix: int, span: range) -> Array:
         rows = np.empty((len(span), self._dim), "<f4")
         self._stream.seek(matrix + 4 * self._dim * span.start)
-        if self._stream.readinto(memoryview(rows).cast("B")) != rows.nbytes:
+        if self._stream.readinto(rows.data.cast("B")) != rows.nbytes:
             raise self._refusal("is truncated")
         if not np.isfinite([rows.min(), rows.max()]).all():
             raise self._refusal("holds weights that are not numbers")
@@ -131,7 +131,8 @@ class BinReader:
             raise self._refusal(_QUANTISED)
         if not 0 < size <= entries:
             raise self._refusal("is damaged: its dictionary has no words")
-        words, counts, block, at = [], [], b"", 0
+        words: list[bytes] = []
+        counts, block, at = [], b"", 0
         while len(words) < entries:
             end = block.find(b"\0", at)
             if end < 0 or end + 1 + layout.ENTRY.size > len(block):

@@ -11,6 +11,7 @@ from sisg_spark.model.format import Manifest, read_table
 from sisg_spark.model.model import open_checked
 from sisg_spark.model.unpacking import unpack
 from sisg_spark.model.vectors import Vectors
+from sisg_spark.progress import Progress
 from sisg_spark.settings import MODEL, Settings
 from sisg_spark.storage import Location
 
@@ -26,6 +27,13 @@ def export(model: Location, output: Location, *, overwrite: bool) -> None:
     if output.exists() and not overwrite:
         raise UsageError(f"{output} already exists. Choose another output, or add --overwrite.")
     model, manifest = open_checked(model)
+    if manifest.subwords.jamo and suffix == ".bin":
+        raise UsageError(
+            "This model takes its n-grams over jamo, which fastText cannot reproduce: it would "
+            "give wrong vectors for unseen words. A .vec holds the known words correctly."
+        )
+    if manifest.subwords.jamo:
+        Progress().warn("fastText cannot reproduce n-grams over jamo, so only known words go.")
     vectors = Vectors(unpack(model, manifest))
     words = vectors.lexicon.words
     if len(refused := words.filter(pc.match_substring_regex(words, _UNWRITABLE[suffix]))):

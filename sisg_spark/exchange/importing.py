@@ -9,10 +9,11 @@ from sisg_spark.cache import cache_folder
 from sisg_spark.compression import open_plain
 from sisg_spark.exchange.bin_reader import BinReader, is_bin
 from sisg_spark.exchange.vec_reader import VecReader
-from sisg_spark.model.format import Manifest, TokenizerRules, write_part
+from sisg_spark.model.format import Manifest, write_part
 from sisg_spark.model.staging import new_model
 from sisg_spark.progress import Progress
 from sisg_spark.storage import Location
+from sisg_spark.text.tokenizers import TokenizerRules
 
 
 def import_model(file: Location, output: Location, *, overwrite: bool) -> Manifest:

@@ -17,7 +17,7 @@ from sisg_spark.ragged import Array
 from sisg_spark.records import from_json, to_json
 from sisg_spark.storage import Location, unique
 from sisg_spark.text.ngrams import Subwords
-from sisg_spark.text.tokenizers import RULES_VERSION, TOKENIZERS
+from sisg_spark.text.tokenizers import RULES_VERSION, TOKENIZERS, TokenizerRules
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -45,12 +45,6 @@ class StoredFile:
     @property
     def table(self) -> str:
         return self.path.partition("/")[0]
-
-
-@dataclass(frozen=True)
-class TokenizerRules:
-    name: str
-    version: int = RULES_VERSION
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,11 +7,11 @@ whatever has since been written to the model's path.
 import contextlib
 import fcntl
 import hashlib
+import json
 import os
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import astuple
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from sisg_spark.cache import cache_folder
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import Manifest, read_checked, read_table
 from sisg_spark.ragged import Array, Ragged
+from sisg_spark.records import to_json
 from sisg_spark.storage import Location
 from sisg_spark.text.lexicon import Lexicon
 from sisg_spark.text.strings import from_bytes, to_bytes
@@ -60,7 +61,7 @@ class Unpacked(NamedTuple):
     subwords: Array
     word_levels: Array  # what each byte stands for in a compressed table; otherwise empty
     subword_levels: Array
-    rules: Array  # text: the tokenizer's name, minn, maxn and the number of buckets
+    rules: Array  # one text: the rules for tokens and for n-grams, as JSON
 
     @property
     def lexicon(self) -> Lexicon:
@@ -137,7 +138,7 @@ def _write(model: Location, manifest: Manifest, folder: Path) -> None:
         small["fingerprints"], small["positions"] = lexicon.fingerprints, lexicon.positions
         small["counts"], small["norms"] = np.concatenate(counts), np.concatenate(norms)
         small["buckets"] = np.concatenate([np.zeros(0, np.int32), *buckets])
-        small["rules"] = np.array([manifest.tokenizer.name, *map(str, astuple(manifest.subwords))])
+        small["rules"] = np.array([json.dumps(to_json([manifest.tokenizer, manifest.subwords]))])
         for name, array in small.items():
             np.save(draft / f"{name}.npy", array)
         draft.rename(folder)

@@ -1,5 +1,6 @@
 """Vectors for any word or text, from an unpacked model. Strings arrive as Arrow arrays."""
 
+import json
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -11,7 +12,7 @@ from sisg_spark.ragged import Array, Ragged
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.strings import to_bytes
-from sisg_spark.text.tokenizers import TOKENIZERS, Tokens, too_long, whole_or_split
+from sisg_spark.text.tokenizers import TokenizerRules, Tokens, too_long, whole_or_split
 
 _BLOCK_FLOATS = 1 << 16  # sums are built in blocks that stay in cache
 _UNSEEN_BYTES = 1 << 17  # of words whose n-grams are cut at once
@@ -19,8 +20,8 @@ _UNSEEN_BYTES = 1 << 17  # of words whose n-grams are cut at once
 
 class Vectors:
     def __init__(self, arrays: Unpacked) -> None:
-        name, *numbers = arrays.rules.tolist()
-        self.tokenizer, self.subwords = TOKENIZERS[name], Subwords(*map(int, numbers))
+        tokens, ngrams = json.loads(arrays.rules[0])
+        self.tokenizer, self.subwords = TokenizerRules(**tokens).tokenizer, Subwords(**ngrams)
         self.arrays, self.lexicon = arrays, arrays.lexicon
         self.words = Rows(arrays.vectors, arrays.word_levels)
         self.ngram_rows = Rows(arrays.subwords, arrays.subword_levels)
@@ -61,7 +62,7 @@ class Vectors:
         return row_means(self.ngram_rows, trained, buckets.lengths), buckets.lengths
 
     def tokens_of_words(self, words: pa.Array) -> Tokens:
-        """Tokenise, but leave whole what is in the vocabulary: a ready-made token may hold spaces."""
+        """Tokenise, but leave known words whole: a ready-made token may hold spaces."""
         distinct = words.cast(pa.large_binary()).fill_null(b"").dictionary_encode()
         is_known = self.lexicon.find(distinct.dictionary) != UNKNOWN
         others = self.tokenizer.split_all(distinct.dictionary.filter(~is_known))

@@ -11,7 +11,7 @@ import numpy as np
 
 from sisg_spark.errors import DivergedError
 from sisg_spark.learning.hogwild import Headway
-from sisg_spark.model.format import Manifest, TokenizerRules
+from sisg_spark.model.format import Manifest
 from sisg_spark.progress import Progress
 from sisg_spark.records import to_json
 from sisg_spark.rounds.finishing import common_offset, writing_tasks
@@ -23,6 +23,7 @@ from sisg_spark.rounds.run import Checkpoint, Executors, Job, RoundRecord, Run, 
 from sisg_spark.rounds.shards import Merge, merge_shards, write_first_shard
 from sisg_spark.rounds.worker import Changes, Turn, train_slice
 from sisg_spark.rounds.workspace import Workspace
+from sisg_spark.text.tokenizers import TokenizerRules
 
 _LONGEST_ROWS = 1e3  # healthy rows are shorter than 20
 _SETBACK = 1.1  # a held-out loss this many times the last is worth a more cautious merge
@@ -81,7 +82,9 @@ class Trainer:
         manifest = Manifest(
             run=run.name,
             settings=run.chosen,
-            tokenizer=TokenizerRules(run.settings.tokenizer),
+            tokenizer=TokenizerRules(
+                run.settings.tokenizer, spell_digits=run.settings.spell_digits
+            ),
             offset=offset,
             corpus=run.corpus_figures(),
             plan=run.plan.figures() | {"threads": threads},

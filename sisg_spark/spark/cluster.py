@@ -12,6 +12,7 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.resource import ResourceProfileBuilder, TaskResourceRequests
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
 
 from sisg_spark.errors import SisgError, TransientError, UsageError
 from sisg_spark.rounds.plan import Resources
@@ -57,7 +58,7 @@ class Cluster:
             return _unwrapped(tasks.collect())
 
     def frame(
-        self, task: Callable[[Item], Batches], items: Sequence[Item], schema: str
+        self, task: Callable[[Item], Batches], items: Sequence[Item], schema: StructType | str
     ) -> DataFrame:
         """Return the rows that `task` yields for each item, a partition each."""
 

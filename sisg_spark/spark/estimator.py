@@ -64,7 +64,7 @@ class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable
 
     @classmethod
     def read(cls) -> "_ModelReader":
-        return _ModelReader(cls)
+        return _ModelReader(cls)  # type: ignore[arg-type]
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         if self.getOutputCol() in dataset.columns:

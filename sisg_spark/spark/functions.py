@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
@@ -15,6 +14,7 @@ from sisg_spark.errors import UsageError
 from sisg_spark.model.model import open_checked
 from sisg_spark.model.serving import Served
 from sisg_spark.settings import Settings
+from sisg_spark.spark.pandas_bridge import pandas_udf
 from sisg_spark.spark.session import locate
 
 ColumnOrName = Column | str
@@ -91,7 +91,4 @@ def batch_udf(function: Callable[..., pa.Array], result: str) -> Any:
 
         return arrow_udf(on_arrow, result)
 
-    def on_pandas(*columns: pd.Series) -> pd.Series:
-        return pd.Series(pd.arrays.ArrowExtensionArray(function(*map(pa.array, columns))))
-
-    return F.pandas_udf(on_pandas, result)  # type: ignore[call-overload]
+    return pandas_udf(function, result)

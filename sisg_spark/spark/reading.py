@@ -1,69 +1,141 @@
-"""The one reader: files or a DataFrame in, chunks of tokens out."""
+"""The one reader: files, a table or a DataFrame in, chunks of tokens out."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql.types import StringType
+from pyspark.errors import AnalysisException, ParseException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import ArrayType, BinaryType, DataType, StringType, StructType
 
-from sisg_spark.corpus.chunks import Reading, read_files, read_texts
-from sisg_spark.corpus.listing import list_files
-from sisg_spark.corpus.passages import share_out
+from sisg_spark.corpus.chunks import Reading, read_columns, read_files
 from sisg_spark.errors import UsageError
 from sisg_spark.progress import Progress
-from sisg_spark.rounds.workspace import Workspace
 from sisg_spark.settings import Settings
+from sisg_spark.sources import filtering
+from sisg_spark.sources.columns import as_bytes, choose_columns
+from sisg_spark.sources.listing import list_files
+from sisg_spark.sources.passages import Split, share_out
 from sisg_spark.spark.cluster import Cluster
 from sisg_spark.spark.session import locate
 from sisg_spark.storage import Location
-from sisg_spark.text.tokenizers import LONGEST_TOKEN
 
-Source = DataFrame | Sequence["str | os.PathLike[str]"]
+Source = DataFrame | Sequence["str | os.PathLike[str]"]  # no paths means the settings' table
 
 
 def read(
-    cluster: Cluster,
-    source: Source,
-    settings: Settings,
-    workspace: Workspace,
-    folder: Location,
-    progress: Progress,
+    cluster: Cluster, source: Source, settings: Settings, folder: Location, ours: list[Location]
 ) -> Reading:
-    if isinstance(source, DataFrame):
-        parts = _read_frame(cluster, source, settings, folder)
+    """Tokenise the source into `folder`. Files in the folders `ours` are not input."""
+    progress = Progress()
+    if isinstance(source, DataFrame) or not source:
+        frame = source if isinstance(source, DataFrame) else _table(cluster, str(settings.table))
+        parts = _read_frame(cluster, frame, settings, folder)
     else:
         paths = [locate(cluster.spark, path, settings) for path in source]
-        ours = [workspace.stage.output, workspace.stage.beside, workspace.folder]
         tasks = share_out(list_files(paths, ours, progress.warn), cluster.slots)
-        parts = cluster.map(partial(read_files, folder, settings), tasks)
+        if settings.where and tasks:
+            parts = _read_filtered_files(cluster, tasks, settings, folder)
+        else:
+            parts = cluster.map(partial(read_files, folder, settings), tasks)
     reading = Reading()
     for part in parts:
         reading.add(part)
-    if reading.invalid_bytes:
-        progress.warn(
-            f"Replaced {reading.invalid_bytes:,} invalid byte(s), some in {reading.invalid_in[0]}. "
-            "If that is in another encoding, name it with --encoding."
-        )
-    if reading.overlong_tokens:
-        progress.warn(
-            f"Skipped {reading.overlong_tokens:,} token(s) of over {LONGEST_TOKEN} characters."
-        )
+    for warning in reading.warnings():
+        progress.warn(warning)
     if not reading.chunks:
-        raise UsageError("The input is empty: it holds no words. Check the path and the column.")
+        narrowed = ", --where and --sample" if settings.where or settings.sample < 1 else ""
+        raise UsageError(f"The input is empty: it holds no words. Check its path{narrowed}.")
+    if 0 < reading.ready_made_tokens < reading.tokens and settings.tokenizer != "whitespace":
+        raise UsageError(
+            "The input mixes ready-made tokens with text. Choose one kind with --column, "
+            "or use --tokenizer whitespace."
+        )
     return reading
+
+
+def _table(cluster: Cluster, name: str) -> DataFrame:
+    try:
+        return cluster.spark.table(name)
+    except (AnalysisException, ParseException) as error:
+        raise UsageError(f"Cannot read the table {name}: {_gist(error)}") from None
 
 
 def _read_frame(
     cluster: Cluster, frame: DataFrame, settings: Settings, folder: Location
 ) -> list[Reading]:
-    names = [field.name for field in frame.schema if isinstance(field.dataType, StringType)]
-    if len(names) != 1:
-        raise UsageError(f"Select the one column of text among {', '.join(frame.columns)}.")
+    if frame.isStreaming:
+        raise UsageError("Training needs a DataFrame that ends, and this one is a stream.")
+    schema = pa.schema(_arrow_type(frame.schema))
+    paths = choose_columns(schema, settings.column, settings.table or "The DataFrame")
+    if settings.where:
+        frame = _filtered(frame, settings.where, frame.columns)
+    if settings.sample < 1:
+        frame = frame.sample(fraction=settings.sample, seed=settings.seed)
+    texts = frame.select([_column(path).alias(f"text{at}") for at, path in enumerate(paths)])
+    # Spark does not check that its strings are UTF-8, so they cross to Arrow as bytes.
+    raw = [
+        F.col(name).cast("array<binary>" if kind.startswith("array") else "binary")
+        for name, kind in texts.dtypes
+    ]
 
     def tokenise(batches: Iterable[pa.RecordBatch]) -> Reading:
-        return read_texts(folder, settings, (batch.column(0) for batch in batches))
+        return read_columns(folder, settings, (as_bytes(c) for b in batches for c in b.columns))
 
-    # Spark does not check that its strings are UTF-8, so they cross to Arrow as bytes.
-    return cluster.reduce(frame.select(frame[f"`{names[0]}`"].cast("binary")), tokenise)
+    return cluster.reduce(texts.select(raw), tokenise)
+
+
+def _read_filtered_files(
+    cluster: Cluster, tasks: list[list[Split]], settings: Settings, folder: Location
+) -> list[Reading]:
+    [(columns, names)] = cluster.map(partial(filtering.filter_columns, settings), tasks[:1])
+    schema = from_arrow_schema(pa.schema([*columns, *filtering.CARRIED]))
+    rows = cluster.frame(partial(filtering.rows_to_filter, settings, columns), tasks, schema)
+    _filtered(rows, str(settings.where), names)
+    kept = rows.where(F.col(filtering.INVALID).isNotNull() | F.expr(str(settings.where)))
+
+    def tokenise(batches: Iterable[pa.RecordBatch]) -> Reading:
+        reading = Reading()
+
+        def texts() -> Iterator[pa.Array]:
+            for batch in batches:
+                for row in batch.filter(batch[filtering.INVALID].is_valid()).to_pylist():
+                    reading.note_invalid(row[filtering.INVALID], row[filtering.FILE])
+                for name in (filtering.TEXT, filtering.TOKENS):
+                    yield as_bytes(batch[name].drop_null())
+
+        reading.add(read_columns(folder, settings, texts()))
+        return reading
+
+    return cluster.reduce(kept.select(filtering.CARRIED.names), tokenise)
+
+
+def _filtered(frame: DataFrame, where: str, columns: list[str]) -> DataFrame:
+    try:
+        return frame.where(where)
+    except (AnalysisException, ParseException) as error:
+        raise UsageError(
+            f"--where cannot be applied: {_gist(error)} The columns are {', '.join(columns)}."
+        ) from None
+
+
+def _gist(error: Exception) -> str:
+    return str(error).strip().splitlines()[0].split(" Did you mean")[0].split(" SQLSTATE")[0]
+
+
+def _column(path: list[str]) -> Column:
+    return F.col(".".join(f"`{name.replace('`', '``')}`" for name in path))
+
+
+def _arrow_type(kind: DataType) -> pa.DataType:
+    """Translate just enough to tell text from the rest: not every Spark type has an Arrow one."""
+    if isinstance(kind, StructType):
+        return pa.struct([(field.name, _arrow_type(field.dataType)) for field in kind])
+    if isinstance(kind, ArrayType):
+        return pa.list_(_arrow_type(kind.elementType))
+    if isinstance(kind, StringType | BinaryType):
+        return pa.string() if isinstance(kind, StringType) else pa.binary()
+    return pa.opaque(pa.int8(), kind.simpleString(), "Spark")

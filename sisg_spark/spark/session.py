@@ -20,7 +20,7 @@ from sisg_spark.storage import Location, S3Options
 
 
 @contextlib.contextmanager
-def open_session(master: str | None, *, verbose: bool) -> Iterator[SparkSession]:
+def open_session(master: str | None, *, catalog: bool, verbose: bool) -> Iterator[SparkSession]:
     """Join the JVM of spark-submit, or start one. Spark logs only if `verbose`."""
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     if submitted:
@@ -33,6 +33,8 @@ def open_session(master: str | None, *, verbose: bool) -> Iterator[SparkSession]
     if master:
         conf.setMaster(master)
     conf.setIfMissing("spark.master", "local[*]").set("spark.ui.showConsoleProgress", "false")
+    if catalog:  # as Spark's shells do; without it a new session has no tables
+        conf.setIfMissing("spark.sql.catalogImplementation", "hive")
     if not submitted:
         conf.setAppName("sisg train")
     if re.match(r"local(\[|$)", conf.get("spark.master") or ""):

@@ -70,9 +70,10 @@ class _Attempt:
         if not (earlier and settings.finish_encoded):
             name = workspace.new_folder("corpus")
             folder = workspace.folder / name
-            text = reading.read(
-                self.cluster, self.source, settings, workspace, folder, self.progress
-            )
+            ours = [workspace.stage.output, workspace.stage.beside, workspace.folder]
+            text = reading.read(self.cluster, self.source, settings, folder, ours)
+            if text.ready_made_tokens:
+                self.settings = replace(settings, tokenizer="whitespace", spell_digits=False)
             if earlier and (change := self._change_since(earlier.run, text)):
                 self.progress.warn(
                     f"{change} since the interrupted run, so this one starts afresh. "

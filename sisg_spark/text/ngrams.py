@@ -1,5 +1,7 @@
 """A word's character n-grams and their hash buckets, exactly as fastText has them."""
 
+import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,6 +14,7 @@ from sisg_spark.text.strings import from_bytes, to_bytes
 
 FNV_OFFSET = np.uint32(2166136261)
 FNV_PRIME = np.uint32(16777619)
+_SYLLABLES = re.compile(r"[\uac00-\ud7a3]+")
 
 
 class Ngrams(NamedTuple):
@@ -35,13 +38,15 @@ class Subwords:
     minn: int
     maxn: int
     buckets: int
+    jamo: bool = False  # whether Korean syllables are first taken apart into their letters
 
     @staticmethod
     def of_settings(settings: Mapping[str, Any]) -> "Subwords":
-        return Subwords(max(settings["minn"], 1), settings["maxn"], max(settings["buckets"], 1))
+        sizes = max(settings["minn"], 1), settings["maxn"], max(settings["buckets"], 1)
+        return Subwords(*sizes, jamo=settings.get("jamo", False))
 
     def of(self, words: pa.Array) -> Ngrams:
-        wrapped = _wrap(to_bytes(words))
+        wrapped = _wrap(to_bytes(_as_jamo(words) if self.jamo else words))
         text = wrapped.values
         # Character c is the bytes edges[c] to edges[c + 1].
         edges = np.append(np.flatnonzero(text & 0xC0 != 0x80), len(text))
@@ -66,7 +71,8 @@ class Subwords:
         widths = np.diff(edges)
         characters = len(widths)
         leading = extended[edges[:-1]]
-        wider, at = [], np.arange(characters)  # each further byte of the characters that have one
+        wider: list[tuple[Array, Array]] = []  # each further byte of the characters that have one
+        at = np.arange(characters)
         while len(at := at[widths[at] > len(wider) + 1]):
             wider.append((at, extended[edges[at] + len(wider) + 1]))
 
@@ -85,6 +91,13 @@ class Subwords:
             if size >= self.minn:
                 hashes[size - self.minn] = state
         return hashes
+
+
+def _as_jamo(words: pa.Array) -> pa.Array:
+    def letters(syllables: re.Match[str]) -> str:
+        return unicodedata.normalize("NFD", syllables[0])
+
+    return pa.array([_SYLLABLES.sub(letters, word) for word in words.to_pylist()], pa.string())
 
 
 def _wrap(words: Ragged) -> Ragged:

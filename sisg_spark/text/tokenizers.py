@@ -20,6 +20,8 @@ LONGEST_TOKEN = 256  # characters; longer ones are skipped in training, and get 
 
 _NOT_SPACE = re.compile(r"[^\0\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+")
 _APOSTROPHES = re.compile(r"[\u2018\u2019\u201b]")
+_DIGIT = re.compile(r"\d")
+_DIGIT_NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _PICTOGRAPH = (
     r"[\u203c\u2049\u2194-\u2199\u21a9\u21aa\u231a\u231b\u2328\u23cf\u23e9-\u23f3\u23f8-\u23fa"
     r"\u25aa\u25ab\u25b6\u25c0\u25fb-\u25fe\u2600-\u2767\u2794-\u27bf\u2934\u2935\u2b05-\u2b07"
@@ -66,6 +68,26 @@ class Tokenizer:
         words, by_piece = whole_or_split(plain, pieces.words.filter(is_plain), flat, lengths)
         ids = by_piece.take(pieces.ids.values)
         return Tokens(words, Ragged(ids.starts[pieces.ids.starts], ids.values))
+
+
+@dataclass(frozen=True)
+class TokenizerRules:
+    """What a model records of its tokenizer."""
+
+    name: str
+    version: int = RULES_VERSION
+    spell_digits: bool = False
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        plain = TOKENIZERS[self.name]
+        if not self.spell_digits:
+            return plain
+        return Tokenizer(lambda text: plain.split(_DIGIT.sub(_spelt, text)), "[a-z]+")
+
+
+def _spelt(digit: re.Match[str]) -> str:
+    return f" {_DIGIT_NAMES[int(digit[0])]} "
 
 
 def whole_or_split(is_whole: Array, whole: pa.Array, parts: pa.Array, lengths: Array) -> Tokens:

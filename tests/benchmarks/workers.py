@@ -27,7 +27,10 @@ def ours(text, sets, method, workers, seed):
         output = Path(folder) / "model"
         settings = sisg_spark.Settings(dim=100, workers=workers, merge=method, seed=seed)
         sisg_spark.train(text, output, settings)
-        model, manifest = sisg_spark.load(output), json.loads((output / "manifest.json").read_text())
+        model, manifest = (
+            sisg_spark.load(output),
+            json.loads((output / "manifest.json").read_text()),
+        )
     loss = round(manifest["rounds"][-1]["held_out_loss"], 4)
     redone = max(record["caution"] for record in manifest["rounds"]) > 1
     return scores(sets, model.words, model.vectors) | {"loss": loss, "redone": redone}
@@ -35,8 +38,12 @@ def ours(text, sets, method, workers, seed):
 
 def mllib(text, sets, _, workers, seed):
     tokens = text.selectExpr("split(value, ' ') AS tokens")
-    estimator = Word2Vec(vectorSize=100, maxIter=5, numPartitions=workers, seed=seed, inputCol="tokens")
-    vectors = {word: vector.toArray() for word, vector in estimator.fit(tokens).getVectors().collect()}
+    estimator = Word2Vec(
+        vectorSize=100, maxIter=5, numPartitions=workers, seed=seed, inputCol="tokens"
+    )
+    vectors = {
+        word: vector.toArray() for word, vector in estimator.fit(tokens).getVectors().collect()
+    }
     counts = tokens.selectExpr("explode(tokens) AS word").groupBy("word").count()
     words = [row.word for row in counts.orderBy("count", ascending=False).limit(30_000).collect()]
     return scores(sets, words, lambda some: [vectors.get(word, np.zeros(100)) for word in some])
@@ -52,7 +59,10 @@ def run(options):
         .config("spark.ui.showConsoleProgress", "false")
         .getOrCreate()
     )
-    text, measure = spark.read.text(str(options.corpus)), mllib if options.method == "mllib" else ours
+    text, measure = (
+        spark.read.text(str(options.corpus)),
+        mllib if options.method == "mllib" else ours,
+    )
     options.results.touch()
     for seed in options.seeds:
         for workers in options.workers:
@@ -72,7 +82,10 @@ def plot(options):
     means = groups[["similarity", "syntactic", "loss"]].mean().assign(seeds=groups.size())
     print(means.round(3).to_string())
     figure, axes = pyplot.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
-    titles = {"similarity": "Word similarity (Spearman x 100)", "syntactic": "Syntactic analogies (%)"}
+    titles = {
+        "similarity": "Word similarity (Spearman x 100)",
+        "syntactic": "Syntactic analogies (%)",
+    }
     for axis, (column, title) in zip(axes, titles.items(), strict=True):
         for method, label in LABELS.items():
             axis.plot(means.loc[results.corpus[0], method][column], marker="o", label=label)

@@ -32,3 +32,11 @@ def test_a_missing_model_is_a_mistake(tmp_path, command):
         2,
         f"Error: There is no model at {tmp_path}/absent: the path does not exist.\n",
     )
+
+
+def test_analogy_and_explain(model_path, model):
+    answer = sisg("analogy", model_path, "cello", "ferry", "piano", "-k", 1).out.split()[0]
+    assert answer == model.analogy("cello", "ferry", "piano")[0][0]
+    ranked = json.loads(sisg("explain", model_path, "cello", "--json").out)
+    assert [(row["ngram"], row["importance"]) for row in ranked] == model.explain("cello")
+    assert "several" in sisg("explain", model_path, "two words").err

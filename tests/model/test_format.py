@@ -11,9 +11,10 @@ from hypothesis.extra.numpy import arrays
 
 import sisg_spark
 from sisg_spark import SisgError
-from sisg_spark.model.format import Manifest, TokenizerRules, read_manifest, read_table, write_part
+from sisg_spark.model.format import Manifest, read_manifest, read_table, write_part
 from sisg_spark.model.staging import new_model
 from sisg_spark.storage import Location
+from sisg_spark.text.tokenizers import TokenizerRules
 
 
 @pytest.fixture

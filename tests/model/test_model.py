@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from gensim.models import KeyedVectors
 
 from sisg_spark.model import neighbours
 from tests.support import naive
@@ -83,3 +84,33 @@ def test_look_up_imports_neither_spark_nor_numba(model_path):
     )
     output = subprocess.check_output([sys.executable, "-c", program, model_path], text=True)
     assert output == "set()\n"
+
+
+def test_membership_and_similarity(model):
+    assert [word in model for word in ("Cello!", "celo", "a cello", "", None)] == [True] + [
+        False
+    ] * 4
+    cello, piano = unit(model.vectors(["cello", "piano"]))
+    assert model.similarity("cello", "piano") == pytest.approx(cello @ piano, abs=1e-6)
+    assert model.similarity("cello", "qqqq") is None
+
+
+def test_analogy_equals_gensims(model):
+    peer = KeyedVectors(model.dim)
+    peer.add_vectors(model.words, model.vectors(model.words))
+    expected = peer.most_similar(positive=["ferry", "piano"], negative=["cello"], topn=4)
+    found = model.analogy("cello", "ferry", "piano", 4)
+    assert found == [(word, pytest.approx(cosine, abs=1e-5)) for word, cosine in expected]
+
+
+@pytest.mark.parametrize("word", ["cello", "cellocello"])
+def test_an_ngrams_importance_is_how_far_the_word_turns_without_it(model, subwords, word):
+    ngrams = naive.ngrams(word)
+    total = model.vectors([word])[0] * (len(ngrams) + (word in model))
+    expected = {}
+    for ngram in ngrams:
+        without = total - ngrams.count(ngram) * subwords.get(naive.bucket(ngram), 0)
+        expected[ngram] = 1 - unit(without) @ unit(total)
+    found = model.explain(word)
+    assert dict(found) == pytest.approx(expected, abs=1e-5)
+    assert found == sorted(found, key=lambda pair: -pair[1])

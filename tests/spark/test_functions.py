@@ -1,15 +1,108 @@
+"""The SQL functions, on a classic session. tests/cluster runs these same tests over Connect."""
+
+import shutil
+
 import numpy as np
+import pytest
 
 import sisg_spark
+from sisg_spark import SisgError
+
+MEGABYTE = "repeat('cello', 200000)"
+INVALID = "CAST(X'63656C6C6FFF' AS STRING)"  # cello, and a byte that is not UTF-8
 
 
-def test_sql_python_and_the_table_agree(spark, model, model_path):
-    sisg_spark.register(spark, model_path)
-    table = spark.read.parquet(str(model_path / "words"))
+@pytest.fixture(scope="module")
+def sisg(session, model_path):
+    return sisg_spark.register(session, model_path)
+
+
+def test_sql_python_and_the_table_agree(session, sisg, model, model_path):
+    table = session.read.parquet(str(model_path / "words"))
     assert table.dtypes == [("word", "string"), ("count", "bigint"), ("vector", "array<float>")]
-    assert table.where("sisg_vector(word) != vector").count() == 0
-    [row] = spark.sql(
-        "SELECT sisg_vector('orchestar') AS unseen, sisg_vector(NULL) AS null"
+    assert table.where("sisg_vector(word) = vector AND sisg_known(word)").count() == len(
+        model.words
+    )
+
+
+def test_each_function_gives_what_python_does(session, sisg, model):
+    texts = ["Cello", "orchestar", "a celo, qqqq piano", "갤럭시폰"]
+    frame = session.createDataFrame(
+        [(text, 2 + k) for k, text in enumerate(texts)], "text string, k int"
+    )
+    result = frame.select(
+        sisg.vector("text"),
+        sisg.text_vector(frame.text),
+        sisg.similarity("text", frame.text.substr(1, 4)),
+        sisg.nearest("text", "k"),
+        sisg.known("text"),
+        sisg.tokens("text"),
+        sisg.version(),
+    )
+    pairs = "array<struct<word:string,similarity:float>>"
+    kinds = ["array<float>", "array<float>", "float", pairs, "boolean", "array<string>", "string"]
+    assert [kind for _, kind in result.dtypes] == kinds
+    for k, (text, row) in enumerate(zip(texts, result.collect(), strict=True), 2):
+        np.testing.assert_array_equal(row[0], model.vectors([text])[0])
+        np.testing.assert_array_equal(row[1], model.text_vectors([text])[0])
+        assert row[2] == pytest.approx(model.similarity(text, text[:4]), abs=1e-6)
+        assert row[3] == [(word, pytest.approx(c, abs=1e-5)) for word, c in model.nearest(text, k)]
+        assert row[4:] == (text == "Cello", text.lower().replace(",", "").split(), model.version)
+
+
+def test_awkward_values_have_defined_results(session, sisg, model):
+    calls = "sisg_vector(t), sisg_text_vector(t), sisg_similarity(t, 'cello'), sisg_nearest(t, 1)"
+    values = f"VALUES (0, NULL), (1, ''), (2, {MEGABYTE}), (3, {INVALID}) AS rows(id, t)"
+    null, empty, huge, invalid = session.sql(
+        f"SELECT {calls}, sisg_known(t), sisg_tokens(t) FROM {values} ORDER BY id"
     ).collect()
-    np.testing.assert_array_equal(row.unseen, model.vectors(["orchestar"])[0])
-    assert row.null is None
+    zeros = [0.0] * model.dim
+    assert null == (None,) * 6
+    assert empty == (zeros, zeros, None, [], False, [])
+    assert huge == (zeros, zeros, None, [], False, ["cello" * 200_000])
+    assert invalid[0] == model.vectors(["cello"])[0].tolist()
+    assert invalid[4:] == (True, ["cello"])
+
+
+def test_arrays_untyped_nulls_and_odd_ks(session, sisg, model):
+    [row] = session.sql(f"""
+        SELECT sisg_text_vector(array('Cello', NULL, 'a celo', {INVALID})),
+               sisg_text_vector(CAST(array() AS array<string>)),
+               sisg_text_vector(CAST(NULL AS array<string>)), sisg_vector(NULL), sisg_tokens(42),
+               sisg_nearest('cello', NULL), sisg_nearest('cello', -1),
+               size(sisg_nearest('cello', 1000000))""").collect()
+    np.testing.assert_array_equal(row[0], model.text_vectors(["cello a celo cello"])[0])
+    assert row[1:] == ([0.0] * model.dim, None, None, ["42"], None, [], len(model.words) - 1)
+
+
+def test_structured_streaming(session, sisg, model, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "first.txt").write_text("celo\n")
+    stream = session.readStream.text(str(tmp_path / "in")).selectExpr(
+        "sisg_vector(value) AS vector"
+    )
+    query = stream.writeStream.format("memory").queryName("streamed").trigger(availableNow=True)
+    query.option("checkpointLocation", str(tmp_path / "checkpoint")).start().awaitTermination()
+    assert session.table("streamed").first().vector == model.vectors(["celo"])[0].tolist()
+
+
+def test_a_retrained_path_is_never_stale_and_a_query_keeps_its_version(
+    session, model, model_path, other_model_path, tmp_path
+):
+    path = shutil.copytree(model_path, tmp_path / "model")
+    sisg_spark.register(session, path, prefix="old")
+    shutil.rmtree(path)
+    shutil.copytree(other_model_path, path)
+    sisg_spark.register(session, path, prefix="new")
+    [row] = session.sql("SELECT old_vector('celo') AS old, new_vector('celo') AS new").collect()
+    assert row.old == model.vectors(["celo"])[0].tolist()
+    assert row.new == sisg_spark.load(other_model_path).vectors(["celo"])[0].tolist() != row.old
+
+
+def test_mistakes_are_refused_at_registration(session, model_path, tmp_path):
+    with pytest.raises(SisgError, match="prefix must be"):
+        sisg_spark.register(session, model_path, prefix="a; DROP")
+    path = shutil.copytree(model_path, tmp_path / "model")
+    next((path / "subwords").iterdir()).write_bytes(b"short")
+    with pytest.raises(SisgError, match=r"subwords/part.* is damaged"):
+        sisg_spark.register(session, path)

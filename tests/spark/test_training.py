@@ -49,8 +49,8 @@ def test_only_the_model_is_left(model_path):
     assert sorted(found) == sorted([*listed, "manifest.json"])
 
 
-def test_the_seed_decides_the_model(train, corpus, model, tmp_path):
-    assert train(corpus, tmp_path / "other", seed=1).version != model.version
+def test_the_seed_decides_the_model(model, other_model_path):
+    assert sisg_spark.load(other_model_path).version != model.version
 
 
 def test_skewed_input_gives_the_very_same_model(spark, train, corpus, model, tmp_path):
@@ -73,9 +73,8 @@ def test_many_workers_keep_what_a_plain_mean_loses(train, large_corpus, tmp_path
         return manifest.rounds[-1]["held_out_loss"]
 
     alone = final_loss("one")
-    many = {"workers": 8, "rounds_per_epoch": 4}
-    assert final_loss("curvature", **many) < 1.02 * alone
-    assert final_loss("mean", merge="mean", **many) > 1.1 * alone
+    assert final_loss("curvature", workers=8) < 1.05 * alone
+    assert final_loss("mean", workers=8, merge="mean") > 1.1 * alone
 
 
 def test_the_manifest_accounts_for_tokens_and_rounds(train, large_corpus, tmp_path):

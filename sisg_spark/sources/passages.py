@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sisg_spark.corpus.listing import InputFile
+from sisg_spark.sources.listing import InputFile
 
 PASSAGE_BYTES = 4 << 20
 _LOOKAHEAD = 1 << 20
@@ -22,11 +22,24 @@ _CUTS = [
 
 
 class Split(NamedTuple):
-    """Passages `first` to `stop` of a file. A file that cannot seek is all in its first split."""
+    """Passages `first` to `stop` of a file."""
 
     file: InputFile
     first: int
     stop: int
+
+    @property
+    def number(self) -> int:
+        return self.first // (self.stop - self.first)
+
+    @property
+    def siblings(self) -> int:
+        """How many splits the file has."""
+        return -(-self.file.size // ((self.stop - self.first) * PASSAGE_BYTES))
+
+    def share(self, pieces: int) -> range:
+        """Return this split's share of a file that comes in pieces of its own."""
+        return range(self.number, pieces, self.siblings)
 
 
 def share_out(files: list[InputFile], slots: int) -> list[list[Split]]:
@@ -46,20 +59,20 @@ def share_out(files: list[InputFile], slots: int) -> list[list[Split]]:
     return tasks
 
 
-def passages(stream: Any, split: Split) -> Iterator[bytes]:
-    """Yield the split's passages from a stream of UTF-8."""
+def passages(stream: Any, first: int = 0, stop: int | None = None) -> Iterator[bytes]:
+    """Yield some passages of a stream of UTF-8. If it cannot seek, all go with the first."""
     if stream.seekable():
-        stream.seek(split.first * PASSAGE_BYTES)
-    elif split.first:
+        stream.seek(first * PASSAGE_BYTES)
+    elif first:
         return
     text = stream.read(PASSAGE_BYTES + _LOOKAHEAD)
-    start = _cut(text, 0) if split.first else 3 * text.startswith(codecs.BOM_UTF8)
-    passage = split.first
+    start = _cut(text, 0) if first else 3 * text.startswith(codecs.BOM_UTF8)
+    passage = first
     while text:
         end = _cut(text, PASSAGE_BYTES)
         yield text[start:end]
         passage += 1
-        if passage == split.stop and stream.seekable():
+        if passage == stop and stream.seekable():
             return
         text, start = text[PASSAGE_BYTES:] + stream.read(PASSAGE_BYTES), end - PASSAGE_BYTES
 

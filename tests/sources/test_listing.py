@@ -1,7 +1,7 @@
 import pytest
 
 from sisg_spark import SisgError
-from sisg_spark.corpus.listing import list_files
+from sisg_spark.sources.listing import list_files
 from sisg_spark.storage import Location
 
 NAMES = ["a.txt", "b, ü [1].TXT", "day=1/c.txt", "day=2/deep/d.txt", "model/manifest.json"]

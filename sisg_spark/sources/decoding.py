@@ -42,12 +42,19 @@ def open_utf8(file: Location, encoding: str) -> Iterator[Any]:
         yield stream if encoding == "utf-8" else stream_of(_recode(stream, encoding))
 
 
-def repair(text: bytes, file: Location, encoding: str) -> tuple[bytes, int]:
-    """Replace invalid bytes by U+FFFD and count them. Refuse text in some other encoding."""
+def replace_invalid(text: bytes) -> tuple[bytes, int]:
+    """Replace invalid bytes by U+FFFD, and count them."""
     if text.isascii() or _is_utf8(text):
         return text, 0
     repaired = text.decode(errors="replace").encode()
-    invalid = repaired.count(_REPLACEMENT) - text.count(_REPLACEMENT)
+    return repaired, repaired.count(_REPLACEMENT) - text.count(_REPLACEMENT)
+
+
+def repair(text: bytes, file: Location, encoding: str) -> tuple[bytes, int]:
+    """As `replace_invalid`, but refuse text that is plainly in some other encoding."""
+    repaired, invalid = replace_invalid(text)
+    if not invalid:
+        return text, 0
     valid = np.count_nonzero(np.frombuffer(repaired, np.uint8) >= 0xC0) - invalid
     # In another encoding most non-ASCII characters are invalid, and they come all through the text.
     widespread = invalid > len(text) / (1000 if invalid >= 10 else 25)

@@ -11,29 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sisg_spark import Settings, SisgError
-from sisg_spark.archives import Archive
-from sisg_spark.corpus import passages
-from sisg_spark.corpus.chunks import Reading, read_files
-from sisg_spark.corpus.listing import list_files
-from sisg_spark.storage import Location
+from sisg_spark import SisgError
 from tests.support import texts
+from tests.support.reading import read, shrink_passages
 
 CLEAN = "\n".join(texts.lines(60)) + "\n"
-
-
-def read(folder, content, slots=1, **settings):
-    """Return the reading of one file, and its sentences."""
-    (folder / "text").write_bytes(content)
-    files, reading = list_files([Location.of(folder / "text")], [], print), Reading()
-    for task in passages.share_out(files, slots):
-        reading.add(read_files(Location.of(folder), Settings(**settings), task))
-    sentences = Counter()
-    for chunk in (Archive(Location.of(folder / name)) for name in reading.chunks):
-        starts, ids = chunk.ragged("sentences")
-        words = chunk.strings("words").take(ids).to_pylist()
-        sentences.update(" ".join(words[a:b]) for a, b in zip(starts, starts[1:], strict=False))
-    return reading, sentences
 
 
 def zstd(content):
@@ -82,9 +64,7 @@ def test_cuts_lose_no_word_and_fall_alike_however_a_file_is_read(
     content = "\n".join(map(space.join, lines)).encode()
     folder = tmp_path_factory.mktemp("cuts")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(passages, "PASSAGE_BYTES", 40)
-        patch.setattr(passages, "_LOOKAHEAD", 20)
-        patch.setattr(passages, "_OPENING_BYTES", 0)
+        shrink_passages(patch, 40)
         _, sentences = read(folder, content, slots)
         assert read(folder, gzip.compress(content), slots)[1] == sentences
     assert Counter(" ".join(sentences.elements()).split()) == Counter(content.decode().split())

@@ -1,0 +1,229 @@
+"""CSV and TSV as people save them: any delimiter, either way of escaping, a title, empty rows."""
+
+import csv
+import io
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from sisg_spark.compression import stream_of
+from sisg_spark.sources.decoding import open_utf8
+from sisg_spark.sources.passages import PASSAGE_BYTES, passages
+from sisg_spark.sources.reader import LONGEST_RECORD, SAMPLE_RECORDS, Reader
+
+_DELIMITERS = ("\t", ";", ",", "|")
+_ONE_COLUMN = "\x1f"  # a delimiter that text does not hold
+_SAMPLE_CHARACTERS = 1 << 20
+_TITLE_ROWS = 20
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
+_NOT_WORDS = re.compile(r"[\W\d_]*|\d[\d:.,/ T+-]*(Z|[AP]M)?|(?i:true|false|null|nan|n/?a)")
+
+
+class _Record(NamedTuple):
+    line: int
+    cells: list[str]
+    is_whole: bool = True
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    names: list[str]
+    first_line: int  # of the data
+    sample: list[list[str]]
+
+
+class DelimitedReader(Reader):
+    """A quoted cell may hold line ends, so the file's first split reads all of it."""
+
+    def schema(self) -> pa.Schema:
+        _, names, _, sample = self._layout
+        asked = {name.lower() for name in self.settings.column}
+        return pa.schema(
+            (name, pa.string() if name.lower() in asked else _type(sample, at))
+            for at, name in enumerate(names)
+        )
+
+    def rows(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        if self.split.first:
+            return
+        delimiter, names, first_line, _ = self._layout
+        places = [names.index(name) for name in schema.names]
+        waiting, size = [], 0
+        for record in _records(self._lines(count_invalid=True), delimiter, len(names), first_line):
+            line, cells, is_whole = record
+            if not is_whole:
+                raise self.malformed(line, "a quote is not closed, or text follows its close")
+            if any(cells[len(names) :]) or len(cells) <= max(places):
+                raise self.malformed(
+                    line, f"{len(cells)} fields, where the header has {len(names)}"
+                )
+            waiting.append(record)
+            size += sum(map(len, cells)) + 64
+            if size > PASSAGE_BYTES:
+                yield self._batch(waiting, schema, places)
+                waiting, size = [], 0
+        yield self._batch(waiting, schema, places)
+
+    def _batch(
+        self, records: list[_Record], schema: pa.Schema, places: list[int]
+    ) -> pa.RecordBatch:
+        columns = []
+        for field, place in zip(schema, places, strict=True):
+            values: list[Any] = [record.cells[place] for record in records]
+            if field.type == pa.float64():
+                values = [self._number(r.line, field.name, r.cells[place].strip()) for r in records]
+            columns.append(
+                pa.array(values, pa.float64() if field.type == pa.float64() else pa.string())
+            )
+        return pa.record_batch(columns, schema.names)
+
+    def _number(self, line: int, name: str, cell: str) -> float | None:
+        if cell and not _NUMBER.fullmatch(cell):
+            raise self.malformed(line, f"{name} is {cell!r:.40}, where other records have a number")
+        return float(cell.replace(",", ".")) if cell else None
+
+    def _lines(self, *, count_invalid: bool) -> Iterator[str]:
+        with open_utf8(self.file, self.settings.encoding) as stream:
+            pieces = passages(stream)
+            plain = stream_of(map(self.repaired, pieces) if count_invalid else pieces)
+            text = io.TextIOWrapper(plain, "utf-8", "replace", newline="")
+            for number, line in enumerate(iter(lambda: text.readline(LONGEST_RECORD), ""), 1):
+                if len(line) == LONGEST_RECORD:
+                    raise self.malformed(number, "a record is over 256 MB")
+                yield line
+
+    @cached_property
+    def _layout(self) -> _Layout:
+        head, size = [], 0
+        for line in islice(self._lines(count_invalid=False), SAMPLE_RECORDS):
+            head.append(line)
+            if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(head) > 1:
+                break
+        asked = {name.lower() for name in self.settings.column}
+        layouts = [_layout(head, delimiter, asked) for delimiter in (*_DELIMITERS, _ONE_COLUMN)]
+
+        def merit(layout: _Layout) -> tuple[bool, bool, float]:
+            width = len(layout.names)
+            agreeing = sum(len(cells) == width for cells in layout.sample) / (
+                len(layout.sample) or 1
+            )
+            has_header = layout.first_line > 1 and "_c0" not in layout.names[-1:]
+            is_table = width > 1 and (agreeing >= 0.8 or (layout.first_line == 2 and has_header))
+            is_plausible = is_table or layout.delimiter == _ONE_COLUMN
+            named = asked <= {name.lower() for name in layout.names}
+            return named, is_plausible, agreeing if is_table else -1
+
+        return max(layouts, key=merit)
+
+
+def _layout(head: list[str], delimiter: str, asked: set[str]) -> _Layout:
+    """Read the first lines with one delimiter, and find the header among them."""
+    records = [r for r in _records(head, delimiter, None, 1) if r.is_whole]
+    if records and re.fullmatch(r"sep=.?\s*", head[0]):  # Excel's hint
+        records = records[1:]
+    if not records:
+        return _Layout(delimiter, [], len(head) + 1, [])
+    [(width, _)] = Counter(len(record.cells) for record in reversed(records)).most_common(1)
+    used = sum(any(r.cells[at : at + 1] not in ([], [""]) for r in records) for at in range(width))
+
+    def is_header(at: int) -> bool:
+        cells = records[at].cells
+        if asked:
+            return asked <= {_name(cell).lower() for cell in cells}
+        if used == 1:  # only the gap below it tells a title from the header
+            is_title = (
+                at < 2 and len(records) > at + 2 and records[at + 1].line > records[at].line + 1
+            )
+            return not (is_title and len(cells[0].split()) > 1)
+        filled = sum(map(bool, cells))
+        return not cells[0].startswith("# ") and (filled > used / 2 or not cells[0])
+
+    at = next(filter(is_header, range(min(len(records), _TITLE_ROWS))), 0)
+    header, sample = records[at], [record.cells for record in records[at + 1 :]]
+    names = [_name(cell) or f"_c{column}" for column, cell in enumerate(header.cells)]
+    is_data = any(len(name.split()) > 8 for name in names) or (
+        _NUMBER.fullmatch(names[0]) and names[:2] != ["0", "1"] and len(names) > 1
+    )
+    if is_data and not asked & {name.lower() for name in names}:  # no header: named as Spark does
+        names = [f"_c{column}" for column in range(len(names))]
+        return _Layout(delimiter, names, header.line, [header.cells, *sample])
+    header_lines = 1 + sum(len(re.findall(r"\r\n?|\n", cell)) for cell in header.cells)
+    return _Layout(delimiter, names, header.line + header_lines, sample)
+
+
+def _name(cell: str) -> str:
+    return " ".join(cell.strip('\ufeff" ').split())
+
+
+def _type(sample: list[list[str]], column: int) -> pa.DataType:
+    """A column is text if it holds words. Dates, flags and the like are kept, as plain bytes."""
+    cells = [cell for row in sample for cell in map(str.strip, row[column : column + 1]) if cell]
+    if cells and all(_NUMBER.fullmatch(cell) for cell in cells):
+        return pa.float64()
+    return pa.binary() if all(_NOT_WORDS.fullmatch(cell) for cell in cells) else pa.string()
+
+
+def _records(
+    lines: Iterable[str], delimiter: str, width: int | None, first: int
+) -> Iterator[_Record]:
+    """Yield the records that are not empty, each read in the first dialect that makes sense of it.
+
+    Spreadsheets double a quote, Spark puts a backslash before it, and many a TSV never quotes.
+    """
+    csv.field_size_limit(LONGEST_RECORD)
+    feed = _Feed(islice(lines, first - 1, None))
+    dialects: list[dict[str, Any]] = [{}, {"escapechar": "\\"}]
+    if delimiter in ("\t", _ONE_COLUMN):
+        dialects.append({"quoting": csv.QUOTE_NONE})
+    readers = [
+        csv.reader(feed, delimiter=delimiter, strict=True, skipinitialspace=True, **dialect)
+        for dialect in dialects
+    ]
+    line = first
+    while True:
+        attempts = []
+        for reader in readers:
+            feed.rewind()
+            try:
+                attempts.append((next(reader), len(feed.taken)))
+            except StopIteration:
+                return
+            except csv.Error:
+                continue
+            if width in (None, len(attempts[-1][0])) or not attempts[-1][0]:
+                attempts.reverse()
+                break
+        cells, taken = attempts[0] if attempts else ([], 1)
+        if not attempts or "".join(cells).strip("\x1a \t\xa0"):
+            yield _Record(line, cells, bool(attempts))
+        feed.accept(taken)
+        line += taken
+
+
+class _Feed:
+    """Lines for csv.reader, which can be given again until they are accepted."""
+
+    def __init__(self, lines: Iterator[str]) -> None:
+        self._lines, self._again = lines, deque[str]()
+        self.taken: list[str] = []
+
+    def __iter__(self) -> "_Feed":
+        return self
+
+    def __next__(self) -> str:
+        self.taken.append(self._again.popleft() if self._again else next(self._lines))
+        return self.taken[-1]
+
+    def rewind(self) -> None:
+        self._again.extendleft(reversed(self.taken))
+        self.taken.clear()
+
+    def accept(self, lines: int) -> None:
+        self.rewind()
+        for _ in range(lines):
+            self._again.popleft()

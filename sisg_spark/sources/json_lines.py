@@ -1,0 +1,139 @@
+"""JSON Lines: an object on each line."""
+
+import codecs
+import io
+import json
+from collections.abc import Iterator
+from itertools import groupby, islice
+from typing import Any
+
+import pyarrow as pa
+
+from sisg_spark.sources.decoding import open_utf8
+from sisg_spark.sources.passages import PASSAGE_BYTES
+from sisg_spark.sources.reader import LONGEST_RECORD, SAMPLE_RECORDS, Reader
+
+_DECODER = json.JSONDecoder(strict=False)  # a raw tab inside a string is plain enough
+_MISFIT = (pa.ArrowException, TypeError, ValueError, OverflowError)
+
+
+class JsonLinesReader(Reader):
+    def schema(self) -> pa.Schema:
+        first_lines = islice(self._lines(0, PASSAGE_BYTES), SAMPLE_RECORDS)
+        records = [self._parse(at, line.decode(errors="replace")) for at, line in first_lines]
+        return pa.schema(_fields(records))
+
+    def rows(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        start, stop = self.split.first * PASSAGE_BYTES, self.split.stop * PASSAGE_BYTES
+        for _, group in groupby(self._lines(start, stop), lambda line: line[0] // PASSAGE_BYTES):
+            offsets, lines = zip(*group, strict=True)
+            texts = self.repaired(b"\n".join(lines)).decode().split("\n")
+            records = list(map(self._parse, offsets, texts))
+            yield pa.record_batch([self._column(f, offsets, records) for f in schema], schema.names)
+
+    def _lines(self, start: int, stop: int) -> Iterator[tuple[int, bytes]]:
+        """Yield (offset, line) for the lines that are not blank and start within the range."""
+        with open_utf8(self.file, self.settings.encoding) as stream:
+            if not stream.seekable() and start:
+                return
+            offset = max(start - 1, 0)  # the rest of the line at this byte is another split's
+            if stream.seekable():
+                stream.seek(offset)
+            # Latin-1 leaves the bytes as they are, while the wrapper understands every line end.
+            text = io.TextIOWrapper(stream, "latin-1", newline="")
+            while (offset < stop or not stream.seekable()) and (
+                line := text.readline(LONGEST_RECORD)
+            ):
+                if len(line) == LONGEST_RECORD:
+                    raise self.malformed(self._line_at(offset), "a record is over 256 MB")
+                content = (
+                    line.encode("latin-1").removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\x1a\0")
+                )
+                if offset >= start and content:
+                    yield offset, content
+                offset += len(line)
+
+    def _parse(self, offset: int, line: str) -> dict[str, Any]:
+        try:
+            record = _DECODER.decode(line)
+        except (ValueError, RecursionError) as error:
+            why = getattr(error, "msg", "too large or too deep")
+            problem = f"not a whole JSON object ({why}); JSON Lines has one on each line"
+            raise self.malformed(self._line_at(offset), problem) from None
+        if isinstance(record, dict):
+            return record
+        if isinstance(record, list) and any(isinstance(item, dict) for item in record):
+            problem = "an array of objects, where JSON Lines has one object on each line"
+            raise self.malformed(self._line_at(offset), problem)
+        if not isinstance(record, str | list):
+            raise self.malformed(self._line_at(offset), "not a JSON object")
+        return {"value": record}
+
+    def _column(self, field: pa.Field, offsets: tuple[int, ...], records: list[Any]) -> pa.Array:
+        values = [record.get(field.name) for record in records]
+        try:
+            return pa.array([_conformed(value, field.type) for value in values], field.type)
+        except _MISFIT:
+            for offset, value in zip(offsets, values, strict=True):
+                try:
+                    pa.array([_conformed(value, field.type)], field.type)
+                except _MISFIT:
+                    problem = (
+                        f"{field.name} is {value!r:.40}, where other records have {field.type}"
+                    )
+                    raise self.malformed(self._line_at(offset), problem) from None
+            raise
+
+    def _line_at(self, offset: int) -> int:
+        with open_utf8(self.file, self.settings.encoding) as stream:
+            text, number = io.TextIOWrapper(stream, "latin-1", newline=""), 1
+            while offset > 0 and (line := text.readline(LONGEST_RECORD)):
+                offset, number = offset - len(line), number + 1
+        return number
+
+
+def _fields(records: list[dict[str, Any]], depth: int = 0) -> list[pa.Field]:
+    columns: dict[str, list[Any]] = {}
+    for record in records:
+        for name, value in record.items():
+            columns.setdefault(name, []).append(value)
+    return [pa.field(_valid(name), _type(values, depth)) for name, values in columns.items()]
+
+
+def _type(values: list[Any], depth: int) -> pa.DataType:
+    """Return the type of the commonest kind of value. What is always null may yet be text."""
+    kinds = [type(value) for value in values if value is not None]
+    kind = max(dict.fromkeys(kinds), key=kinds.count, default=str)
+    alike: list[Any] = [value for value in values if type(value) is kind]
+    if kind is dict and depth < 8:
+        return pa.struct(_fields(alike, depth + 1))
+    if kind is list and depth < 8:
+        return pa.list_(_type([item for value in alike for item in value], depth + 1))
+    return {bool: pa.bool_(), int: pa.float64(), float: pa.float64()}.get(kind, pa.string())
+
+
+def _conformed(value: Any, kind: pa.DataType) -> Any:
+    """Undo what JSON allows and Arrow does not, and refuse what Arrow would misread."""
+    if isinstance(value, str):
+        if kind != _STRING:
+            raise TypeError
+        return _valid(value)
+    if isinstance(value, list) and pa.types.is_list(kind):
+        return [_conformed(item, kind.value_type) for item in value]
+    if isinstance(value, dict) and pa.types.is_struct(kind):
+        return {field.name: _conformed(value.get(field.name), field.type) for field in kind}
+    if type(value) in (int, float):
+        return str(value) if kind == _STRING else float(value)
+    return value
+
+
+_STRING = pa.string()
+
+
+def _valid(text: str) -> str:
+    """Replace half of a surrogate pair, which an escape can spell."""
+    return (
+        text
+        if text.isascii()
+        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    )

@@ -1,0 +1,78 @@
+"""Wiki markup reduced to what a reader sees of an article's prose.
+
+As in the paper's corpora, links keep their labels and pictures their captions, while templates,
+tables, references and formulas go. Letters of every script stay.
+"""
+
+import re
+from typing import Any, NamedTuple
+
+from sisg_spark.errors import UsageError
+
+_INVISIBLE_TAGS = {"ref", "references", "table", "math", "chem", "gallery", "imagemap", "timeline"}
+_INVISIBLE_TAGS |= {"score", "graph", "mapframe", "syntaxhighlight", "source", "templatestyles"}
+_MEDIA_FILE = re.compile(
+    r".+:.+\.(jpe?g|png|gif|svg|tiff?|webp|og[gav]|webm|pdf|wav|mp3|mid)", re.I
+)
+_OTHER_LANGUAGE = re.compile(r"([a-z]{2,3}(-[a-z]+)*|simple):.*")
+_PICTURE_OPTION = re.compile(r"\S*|\d*x?\d+ ?px|\w+ ?=.*|upright [\d.]+", re.DOTALL)
+_LEFTOVER = re.compile(r"'{2,}|__[^\W_]+(_[^\W_]+)*__")
+
+
+class Namespaces(NamedTuple):
+    """The prefixes of links that are not text, in the wiki's own language and in English."""
+
+    files: frozenset[str]
+    categories: frozenset[str]
+
+    @staticmethod
+    def of(by_key: dict[str, str]) -> "Namespaces":
+        files = frozenset({"file", "image", by_key.get("6", "file").lower()})
+        return Namespaces(files, frozenset({"category", by_key.get("14", "category").lower()}))
+
+
+def visible_text(markup: str, namespaces: Namespaces) -> str:
+    try:
+        from mwparserfromhell import parse
+    except ImportError:
+        raise UsageError("Wikipedia dumps need mwparserfromhell on the executors.") from None
+    # Bold and italic marks are often unbalanced, which would make the parser give up on more.
+    return _LEFTOVER.sub("", _shown(parse(markup, skip_style_tags=True), namespaces))
+
+
+def _shown(code: Any, namespaces: Namespaces) -> str:
+    return "".join(_node(node, namespaces) for node in code.nodes) if code else ""
+
+
+def _node(node: Any, namespaces: Namespaces) -> str:
+    match type(node).__name__:
+        case "Text":
+            return str(node)
+        case "HTMLEntity":
+            return str(node.normalize()).encode(errors="replace").decode()
+        case "Heading":
+            return _shown(node.title, namespaces)
+        case "ExternalLink":
+            return _shown(node.title, namespaces) or " "
+        case "Wikilink":
+            return _link(node, namespaces)
+        case "Tag" if str(node.tag).strip().lower() not in _INVISIBLE_TAGS:
+            return _shown(node.contents, namespaces) or " "
+        case "Comment":
+            return ""
+    return " "
+
+
+def _link(link: Any, namespaces: Namespaces) -> str:
+    target, label = str(link.title).strip(), _shown(link.text, namespaces)
+    prefix = target.partition(":")[0].strip().lower() if ":" in target else None
+    if prefix in namespaces.files or _MEDIA_FILE.fullmatch(target):
+        # Options have names in each language, so a caption is known by being several words.
+        parts = [part.strip() for part in label.split("|")]
+        captions = [
+            p for p in parts if not _PICTURE_OPTION.fullmatch(p) or (len(p) > 14 and "=" not in p)
+        ]
+        return f"\n{captions[-1]}\n" if captions else " "
+    if prefix in namespaces.categories or (not label and _OTHER_LANGUAGE.fullmatch(target)):
+        return " "
+    return label or _shown(link.title, namespaces).lstrip(":")

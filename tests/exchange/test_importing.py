@@ -1,0 +1,118 @@
+"""Real fastText files: those that gensim ships for its own tests, and ones trained here."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+from gensim.models.fasttext import load_facebook_vectors
+from gensim.test.utils import datapath
+
+import sisg_spark
+from sisg_spark.exchange import bin_reader
+from tests.support.commands import sisg
+
+
+def imported(file, tmp_path):
+    outcome = sisg("import", file, "--output", tmp_path / "model", "--overwrite")
+    assert outcome.code == 0, outcome.err
+    return sisg_spark.load(tmp_path / "model"), outcome.err
+
+
+def refusal(file, tmp_path):
+    code, _, err = sisg("import", file, "--output", tmp_path / "model")
+    assert (code, list(tmp_path.glob("model*"))) == (2, [])
+    assert str(file) in err
+    return err
+
+
+@pytest.fixture(scope="module")
+def fasttext():
+    return pytest.importorskip("fasttext")
+
+
+@pytest.mark.parametrize("name", ["lee_fasttext", "lee_fasttext_new", "crime-and-punishment"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzipped"])
+def test_old_and_new_bins_give_gensims_vectors(tmp_path, monkeypatch, name, pack):
+    monkeypatch.setattr(bin_reader, "_PASS_FLOATS", 700)  # many passes, as for a large model
+    (tmp_path / "file").write_bytes(pack(Path(datapath(f"{name}.bin")).read_bytes()))
+    model, _ = imported(tmp_path / "file", tmp_path)
+    peer = load_facebook_vectors(datapath(f"{name}.bin"))
+    assert model.words == peer.index_to_key
+    words = [word for word in model.words if word != "</s>"] + ["Unseen!", "приветик"]
+    np.testing.assert_allclose(model.vectors(words), peer[words], atol=1e-5)
+
+
+def test_invalid_words_keep_their_rows_in_and_out(fasttext, corpus, tmp_path):
+    (tmp_path / "text").write_bytes(
+        corpus.read_bytes().replace(b"cello", b"c\xe9ll\x80\x80\x80\x80o")
+    )
+    # With fewer threads, this fastText leaves part of its input matrix uninitialised.
+    options = {"dim": 10, "bucket": 5000, "epoch": 1, "thread": 12, "verbose": 0}
+    peer = fasttext.train_unsupervised(str(tmp_path / "text"), **options)
+    peer.save_model(str(tmp_path / "peer.bin"))
+    model, err = imported(tmp_path / "peer.bin", tmp_path)
+    assert "1 word(s) are not valid UTF-8" in err
+    assert model.words == peer.get_words(on_unicode_error="backslashreplace")
+    raw = [
+        word.encode(errors="surrogateescape") for word in peer.get_words(False, "surrogateescape")
+    ]
+    expected = [peer.get_word_vector(word) for word in raw]
+    np.testing.assert_allclose(model.vectors(model.words), expected, atol=1e-5)
+
+    sisg("export", tmp_path / "model", "--output", tmp_path / "again.bin")
+    again = fasttext.load_model(str(tmp_path / "again.bin"))
+    np.testing.assert_allclose([again[word] for word in model.words], expected, atol=1e-5)
+
+
+def test_supervised_and_quantised_files_are_refused(fasttext, corpus, tmp_path):
+    assert "supervised" in refusal(datapath("pang_lee_polarity_fasttext.bin"), tmp_path)
+    lines = [f"__label__{n % 2} word{n}" for n in range(300)]
+    (tmp_path / "text").write_text("\n".join(lines))
+    classifier = fasttext.train_supervised(str(tmp_path / "text"), dim=10, thread=12, verbose=0)
+    classifier.quantize()
+    classifier.save_model(str(tmp_path / "small.ftz"))
+    assert "quantised" in refusal(tmp_path / "small.ftz", tmp_path)
+
+
+@pytest.mark.parametrize("length", [10, 70, 3000, 100_000, -1])
+def test_a_truncated_bin_is_refused(tmp_path, length):
+    (tmp_path / "cut.bin").write_bytes(Path(datapath("lee_fasttext_new.bin")).read_bytes()[:length])
+    assert "truncated" in refusal(tmp_path / "cut.bin", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        bytes,
+        gzip.compress,
+        lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n") + b"\r\n",
+        lambda text: text.partition(b"\n")[2].rstrip(),
+    ],
+    ids=["plain", "gzipped", "Windows", "no header"],
+)
+def test_a_vec(tmp_path, resave):
+    source = datapath("crime-and-punishment.vec")
+    (tmp_path / "file.vec").write_bytes(resave(Path(source).read_bytes()))
+    model, _ = imported(tmp_path / "file.vec", tmp_path)
+    peer = KeyedVectors.load_word2vec_format(source)
+    assert model.words == peer.index_to_key
+    np.testing.assert_array_equal(model.vectors(model.words), peer.vectors)
+    assert not model.vectors(["unseen"]).any()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"3 2\na 1 2\nb 3 4\n", "promises 3 words, and it has 2"),
+        (b"2 2\na 1 2\nb 3\n", "line 3: expected a word and 2 finite numbers"),
+        (b"2 2\na 1 2\nb 0.5 0.5 0.5\n", "line 3"),
+        (b"1 2\na 1 nan\n", "line 2"),
+        (b"just some prose\n", "line 1"),
+        (b"", "neither"),
+    ],
+)
+def test_a_bad_vec_is_refused(tmp_path, content, message):
+    (tmp_path / "bad.vec").write_bytes(content)
+    assert message in refusal(tmp_path / "bad.vec", tmp_path)

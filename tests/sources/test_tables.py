@@ -1,0 +1,138 @@
+import csv
+import gzip
+import io
+import json
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pyarrow import orc
+
+from sisg_spark import SisgError
+from tests.support import texts
+from tests.support.reading import read, shrink_passages
+
+LINES = texts.lines(40)
+EXPECTED = Counter(LINES)
+# The first cell holds two lines, and some hold quotes and every delimiter.
+CELLS = [f"{LINES[0]}\n{LINES[1]}", *(f'"{line}"; ,\t' for line in LINES[2:5]), *LINES[5:]]
+ROWS = [{"id": n, "stars": 4.5, "text": cell} for n, cell in enumerate(CELLS)]
+
+
+def delimited(delimiter=",", above=(), header=True, **dialect):
+    file = io.StringIO()
+    writer = csv.writer(file, delimiter=delimiter, **dialect)
+    writer.writerows([*above, *[ROWS[0].keys()] * header])
+    for row in ROWS:
+        writer.writerows([row.values(), *[[], ["", "", ""]] * (row["id"] == 9)])
+    return file.getvalue()
+
+
+def columnar(write, rows=ROWS, **options):
+    sink = pa.BufferOutputStream()
+    write(pa.Table.from_pylist(rows), sink, **options)
+    return sink.getvalue().to_pybytes()
+
+
+JSON_LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
+FILES = {
+    "comma.csv": delimited(),
+    "semicolon.CSV": delimited(";"),
+    "tab.tsv": delimited("\t"),
+    "bare-cr.csv": delimited().replace("\r\n", "\r"),
+    "title.csv": delimited(above=[["Export of May, final"], []]),
+    "padded-title.csv": delimited(";", above=[["Export", "", ""], ["", "", ""]]),
+    "excel-hint.csv": "sep=;\r\n" + delimited(";"),
+    "no-header.csv": delimited(header=False),
+    "as-spark-writes.csv": delimited(doublequote=False, escapechar="\\", quoting=csv.QUOTE_ALL),
+    "never-quoted.tsv": "id\ttext\n" + "".join(f'1\t"{line}\n' for line in LINES),
+    "dates.csv": "day,seen,text\n" + "".join(f"2024-05-01,true,{x}\n" for x in LINES),
+    "one-column.csv": "text\n" + "\n".join(LINES).replace(" the ", ", the "),
+    "utf16.csv.gz": gzip.compress(delimited("\t").encode("utf-16")),
+    "rows.jsonl": JSON_LINES,
+    "windows.json": "\ufeff" + JSON_LINES.replace("\n", "\r\n\r\n"),
+    "rows.ndjson.gz": gzip.compress(JSON_LINES.encode()),
+    "nested.jsonl": "\n".join(json.dumps({"n": 1, "post": {"body": cell}}) for cell in CELLS),
+    "tokens.jsonl": "\n".join(json.dumps({"tokens": line.split()}) for line in LINES),
+    "groups.parquet": columnar(pq.write_table, row_group_size=7),
+    "000000_0": columnar(pq.write_table),
+    "tokens.parquet": columnar(
+        pq.write_table, [{"t": [*line.split(), None, ""]} for line in LINES]
+    ),
+    "rows.orc": columnar(orc.write_table),
+}
+
+
+@pytest.mark.parametrize("slots", [1, 5])
+@pytest.mark.parametrize("name", FILES)
+def test_every_table_reads_as_the_clean_text(tmp_path, monkeypatch, name, slots):
+    shrink_passages(monkeypatch, 500)
+    assert read(tmp_path, FILES[name], slots, name)[1] == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in FILES if "sv" in name.lower() and "no-h" not in name]
+)
+def test_a_named_column_is_found_in_any_case(tmp_path, name):
+    assert read(tmp_path, FILES[name], name=name, column="TEXT")[1] == EXPECTED
+
+
+@given(
+    cells=st.lists(st.text('ab ,;\t"\n\\', min_size=1, max_size=8), min_size=1, max_size=6),
+    delimiter=st.sampled_from(",;\t"),
+)
+def test_any_cells_survive_csv(tmp_path_factory, cells, delimiter):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter).writerows([("id", "text"), *enumerate(cells)])
+    folder, options = tmp_path_factory.mktemp("csv"), {"tokenizer": "whitespace", "column": "text"}
+    _, sentences = read(folder, file.getvalue(), name="a.csv", **options)
+    assert Counter(" ".join(sentences.elements()).split()) == Counter(" ".join(cells).split())
+
+
+def test_an_ambiguous_column_lists_them_and_several_may_feed_a_model(tmp_path):
+    table = "id,title,body\n1,a b,c d\n2,,e f\n"
+    with pytest.raises(
+        SisgError, match=r"several columns of text \(title, body\).*id, title, body"
+    ):
+        read(tmp_path, table, name="a.csv")
+    with pytest.raises(SisgError, match=r"no column 'bodi'. Did you mean body\?"):
+        read(tmp_path, table, name="a.csv", column="bodi")
+    found = read(tmp_path, table, name="a.csv", column=["title", "body"])[1]
+    assert found == Counter(["a b", "c d", "e f"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", delimited() + "1,2024,too,many\n", "line 44: 4 fields, where the header has 3"),
+        ("a.csv", delimited() + "99\n", "line 44: 1 fields"),
+        (
+            "a.csv",
+            delimited() + '1,2024,"never closed\n2,2024,b\n',
+            "line 44: a quote is not closed",
+        ),
+        ("a.jsonl", JSON_LINES + '{"text": "cut sh', "line 40: not a whole JSON object"),
+        ("a.jsonl", JSON_LINES + '{"text": ["a"]}', r"line 40: text is \['a'\]"),
+        ("a.json", json.dumps(ROWS), "line 1: an array of objects"),
+        ("a.json", json.dumps(ROWS, indent=1), "line 1: not a whole JSON object"),
+        ("a.parquet", FILES["groups.parquet"][:-20], "truncated, damaged or not Parquet"),
+        ("a.orc", FILES["rows.orc"][:-20], "truncated, damaged or not ORC"),
+    ],
+    ids=lambda value: value[:12] if isinstance(value, str) else "",
+)
+def test_a_malformed_record_is_named(tmp_path, monkeypatch, name, content, message):
+    shrink_passages(monkeypatch, 500)
+    with pytest.raises(SisgError, match=f"{name}.*{message}"):
+        read(tmp_path, content, 3, name)
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
+def test_samples_are_nested_and_do_not_depend_on_the_cluster(tmp_path, monkeypatch, name):
+    shrink_passages(monkeypatch, 2000)
+    content = "\n".join(f'"line {number}"' for number in range(4000))
+    tenth, half = (read(tmp_path, content, name=name, sample=share)[1] for share in (0.1, 0.5))
+    assert 330 < tenth.total() < 470
+    assert tenth < half == read(tmp_path, content, 4, name, sample=0.5)[1]

@@ -1,0 +1,86 @@
+import bz2
+from collections import Counter
+from xml.sax.saxutils import escape
+
+import pytest
+
+from sisg_spark import SisgError
+from sisg_spark.sources import wikipedia
+from sisg_spark.text.tokenizers import TOKENIZERS
+from sisg_spark.text.wiki import Namespaces, visible_text
+from tests.support import texts
+from tests.support.reading import read, shrink_passages
+
+HEAD = """<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/" xml:lang="ru">
+<siteinfo><namespaces><namespace key="6" case="first-letter">Файл</namespace>
+<namespace key="14" case="first-letter">Категория</namespace></namespaces></siteinfo>\n"""
+LINES = texts.lines(120)
+
+
+def page(text, namespace=0, more=""):
+    revision = f'<revision><comment>edit</comment><text bytes="1">{escape(text)}</text></revision>'
+    return f"<page><title>Title</title><ns>{namespace}</ns>{more}{revision}</page>\n"
+
+
+PAGES = [page(f"'''{line}''' [[Категория:Тест]]") for line in LINES]
+PAGES += [page("talk", 1), page("#перенаправление [[X]]", more='<redirect title="X" />')]
+XML = "".join([HEAD, *PAGES, "</mediawiki>\n"]).encode()
+STREAMS = [
+    HEAD,
+    *("".join(PAGES[at : at + 10]) for at in range(0, len(PAGES), 10)),
+    "</mediawiki>\n",
+]
+DUMPS = {
+    "plain.xml": XML,
+    "single.xml.bz2": bz2.compress(XML),
+    "multistream.xml-p1p9.bz2": b"".join(bz2.compress(part.encode()) for part in STREAMS),
+    "cut-anywhere.XML.BZ2": b"".join(
+        bz2.compress(XML[at : at + 333]) for at in range(0, len(XML), 333)
+    ),
+}
+
+
+@pytest.mark.parametrize(("slots", "passage"), [(1, 1 << 22), (3, 500), (1000, 97)])
+@pytest.mark.parametrize("name", DUMPS)
+def test_every_article_is_read_once(tmp_path, monkeypatch, name, slots, passage):
+    shrink_passages(monkeypatch, passage)
+    monkeypatch.setattr(wikipedia, "_BLOCK", 1000)
+    reading, sentences = read(tmp_path, DUMPS[name], slots, name)
+    assert sentences == Counter(LINES)
+    assert len(reading.chunks) >= min(slots, 3)
+
+
+@pytest.mark.parametrize("slots", [1, 4])
+@pytest.mark.parametrize(
+    "content",
+    [XML[:-500], XML[: -len("</mediawiki>\n")], DUMPS["multistream.xml-p1p9.bz2"][:-90]],
+    ids=["in a page", "after a page", "in a stream"],
+)
+def test_a_truncated_dump_is_named(tmp_path, monkeypatch, content, slots):
+    shrink_passages(monkeypatch, 500)
+    with pytest.raises(SisgError, match=r"dump\.xml is (a )?truncated"):
+        read(tmp_path, content, slots, "dump.xml")
+
+
+def test_other_xml_and_a_broken_page_are_named(tmp_path):
+    with pytest.raises(SisgError, match="is no MediaWiki dump"):
+        read(tmp_path, "<books/>", name="a.xml")
+    with pytest.raises(SisgError, match="the page 'Title' is malformed"):
+        read(tmp_path, XML.replace(b"</ns>", b"", 1), name="a.xml")
+
+
+@pytest.mark.parametrize(
+    ("markup", "words"),
+    [
+        ("== History ==\n'''Bold''' and ''odd in 1984", "history bold and odd in 1984"),
+        ("[[Cat]]s and [[Dog (animal)|dogs]]", "cats and dogs"),
+        ("a{{box|x={{inner}}}} b<ref name=x>source</ref> c<ref name=y/><!-- no -->", "a b c"),
+        ("a\n{| class=x\n|-\n| cell\n|}\nb <math>x^2</math> __NOTOC__", "a b"),
+        ("[[Файл:A.jpg|мини|200px|alt=not shown|Вид на [[Москва|Москву]]]]", "вид на москву"),
+        ("[[File:A.png|thumb|left]] [[Category:X]] [[de:Katze]] ok", "ok"),
+        ("[https://example.org the site] https://example.org/bare x&nbsp;y<br>z", "the site x y z"),
+    ],
+)
+def test_only_visible_text_stays(markup, words):
+    text = visible_text(markup, Namespaces.of({"6": "Файл"}))
+    assert " ".join(TOKENIZERS["words"].split(text)) == words

@@ -1,0 +1,33 @@
+"""The executors' side of reading files, with no Spark."""
+
+from collections import Counter
+from itertools import pairwise
+
+from sisg_spark import Settings
+from sisg_spark.archives import Archive
+from sisg_spark.corpus.chunks import Reading, read_files
+from sisg_spark.sources import json_lines, passages, wikipedia
+from sisg_spark.sources.listing import list_files
+from sisg_spark.storage import Location
+
+
+def read(folder, content, slots=1, name="text", **settings):
+    """Write a file and return its reading, and its sentences."""
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    files, reading = list_files([Location.of(folder / name)], [], print), Reading()
+    for task in passages.share_out(files, slots):
+        reading.add(read_files(Location.of(folder), Settings(**settings), task))
+    sentences = Counter()
+    for chunk in (Archive(Location.of(folder / name)) for name in reading.chunks):
+        starts, ids = chunk.ragged("sentences")
+        words = chunk.strings("words").take(ids).to_pylist()
+        sentences.update(" ".join(words[start:stop]) for start, stop in pairwise(starts))
+    return reading, sentences
+
+
+def shrink_passages(patch, size):
+    """Make small files fall into many splits."""
+    for module in (passages, json_lines, wikipedia):
+        patch.setattr(module, "PASSAGE_BYTES", size)
+    patch.setattr(passages, "_LOOKAHEAD", size // 2)
+    patch.setattr(passages, "_OPENING_BYTES", 0)

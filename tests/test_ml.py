@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from pyspark.ml import Pipeline, PipelineModel, feature
+from pyspark.ml.classification import LogisticRegression
+from pyspark.ml.evaluation import MulticlassClassificationEvaluator
+from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
+
+from sisg_spark import SisgError
+from sisg_spark.ml import Word2Vec, Word2VecModel
+from tests.support import texts
+
+
+@pytest.fixture(scope="module")
+def labelled(spark):
+    music = set(texts.TOPICS["music"])
+    rows = [(line, float(bool(music & set(line.split())))) for line in texts.lines(1500)]
+    return spark.createDataFrame(rows, "text string, label double").cache()
+
+
+@pytest.fixture(scope="module")
+def pipeline():
+    tokens = feature.Tokenizer(inputCol="text", outputCol="tokens")
+    vectors = Word2Vec(vectorSize=8, inputCol="tokens", outputCol="features", frequentThreshold=0)
+    return Pipeline(stages=[tokens, vectors.setSeed(-7), LogisticRegression(maxIter=5)])
+
+
+def test_mllibs_params_are_all_there_with_its_defaults(spark):
+    theirs, ours = feature.Word2Vec(), Word2Vec()
+    for name in (param.name for param in theirs.params):
+        assert hasattr(ours, f"set{name[0].upper()}{name[1:]}")
+        if name not in ("inputCol", "outputCol", "seed", "numPartitions"):
+            assert getattr(ours, f"get{name[0].upper()}{name[1:]}")() == theirs.getOrDefault(name)
+    with pytest.raises(TypeError, match="no param 'vectorSise'"):
+        Word2Vec(vectorSise=3)
+
+
+def test_a_saved_pipeline_classifies_misspelt_words(spark, pipeline, labelled, tmp_path):
+    pipeline.save(str(tmp_path / "unfitted"))
+    Pipeline.load(str(tmp_path / "unfitted")).fit(labelled).save(str(tmp_path / "fitted"))
+    PipelineModel.load(str(tmp_path / "fitted")).write().overwrite().save(str(tmp_path / "fitted"))
+    fitted = PipelineModel.load(str(tmp_path / "fitted"))
+
+    assert type(fitted.stages[1]) is Word2VecModel
+    assert (fitted.stages[1].getVectorSize(), fitted.stages[1].getSeed()) == (8, -7)
+    typos = spark.createDataFrame([("orchestras trumpets",), ("lighthouses trawlers",)], ["text"])
+    assert [row.prediction for row in fitted.transform(typos).collect()] == [1, 0]
+
+
+def test_the_models_methods(spark, model, model_path):
+    stage = Word2VecModel(str(model_path)).setInputCol("tokens").setOutputCol("mean")
+    vectors = stage.getVectors().collect()
+    assert [row.word for row in vectors] == model.words
+    np.testing.assert_array_equal([row.vector for row in vectors], model.vectors(model.words))
+    assert stage.findSynonymsArray("celo", 3) == model.nearest("celo", 3)
+    assert [tuple(row) for row in stage.findSynonyms("celo", 3).collect()] == model.nearest(
+        "celo", 3
+    )
+    assert stage.findSynonymsArray(vectors[7].vector, 1) == [(model.words[7], pytest.approx(1))]
+    with pytest.raises(SisgError, match="must have 20 numbers"):
+        stage.findSynonymsArray([1.0, 2.0], 1)
+
+    rows = spark.createDataFrame([(["a", "celo"],), ([],), (None,)], "tokens array<string>")
+    means = [row.mean.toArray() for row in stage.transform(rows).collect()]
+    expected = [model.vectors(["a", "celo"]).mean(axis=0), np.zeros(20), np.zeros(20)]
+    np.testing.assert_allclose(means, expected, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_cross_validation_picks_the_setting_that_learns(pipeline, labelled):
+    vectors = pipeline.getStages()[1]
+    grid = ParamGridBuilder().addGrid(vectors.maxVocab, [3, 100]).baseOn({vectors.maxn: 0}).build()
+    evaluator = MulticlassClassificationEvaluator(metricName="accuracy")
+    validator = CrossValidator(
+        estimator=pipeline, estimatorParamMaps=grid, evaluator=evaluator, numFolds=2, parallelism=2
+    )
+    validated = validator.fit(labelled)
+    assert validated.avgMetrics[0] < 0.9 < validated.avgMetrics[1]
+    assert validated.bestModel.stages[1].getMaxVocab() == 100
