@@ -25,7 +25,6 @@ from sisg_spark.learning.simd import Table, dot, load, store
 from sisg_spark.ragged import Array
 
 RANK = 8  # directions treated one by one; the others share their mean second moment
-MINOR_CAUTION = 1.5  # with less, rare words' own rows outgrow their n-grams and analogies suffer
 BALANCE = 4.0  # words' second moment to contexts' along the shared direction, as one worker has it
 
 
@@ -36,11 +35,19 @@ class Geometry(NamedTuple):
     moments: Array  # their eigenvalues, then one value for all the remaining directions
 
     @staticmethod
-    def of(second_moment: Array) -> "Geometry":
+    def of(second_moment: Array, workers: int) -> "Geometry":
         values, vectors = np.linalg.eigh(second_moment)  # ascending
         minor = max(len(values) - RANK, 1)
-        moments = np.append(values[minor:], MINOR_CAUTION * values[:minor].mean())
+        moments = np.append(values[minor:], minor_caution(workers) * values[:minor].mean())
         return Geometry(Table.of(vectors[:, minor:].T), np.maximum(moments, 1e-8))
+
+
+def minor_caution(workers: int) -> float:
+    """Return extra caution for the minor directions: 1 at two workers, 1.5 at 32.
+
+    Without it, rare words' own rows outgrow their n-grams, and syntactic analogies suffer.
+    """
+    return 1 + math.log2(workers / 2) / 8
 
 
 class Stretch(NamedTuple):

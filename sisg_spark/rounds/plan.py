@@ -191,7 +191,7 @@ def _rounds_per_epoch(
     affordable = int(0.05 * epoch / _exchange_seconds(size))
     if workers == 1:  # a round is only a checkpoint
         return max(min(math.ceil(epoch / _CHECKPOINT_SECONDS), affordable), 1)
-    return min(max(affordable, min(workers, 8)), 64)
+    return min(max(affordable, 4 if workers <= 4 else 8), 64)
 
 
 def _rounds(epochs: int, per_epoch: int, workers: int) -> list[Round]:

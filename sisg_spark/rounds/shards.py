@@ -58,7 +58,7 @@ def merge_shards(job: Job, merge: Merge, numbers: range) -> Merged:
     meter, files, squared_length = Meter(), [], 0.0
     folder, dim = job.folder / merge.folder, job.run.size.dim
     with meter.computing():
-        rules = _curvature_rules(folder, merge.changes[-1].moments)
+        rules = _curvature_rules(folder, merge.changes)
     for number in numbers:
         shard = job.run.plan.shards[number]
         sums = Sums.zeros(shard.stop - shard.start, dim)
@@ -83,8 +83,10 @@ def merge_shards(job: Job, merge: Merge, numbers: range) -> Merged:
     return Merged(files, squared_length, meter)
 
 
-def _curvature_rules(folder: Location, moments: str | None) -> dict[str, tuple[Geometry, Stretch]]:
-    if not moments:
+def _curvature_rules(
+    folder: Location, changes: list[Changes]
+) -> dict[str, tuple[Geometry, Stretch]]:
+    if not (moments := changes[-1].moments):
         return {}
     file = Archive(folder / moments)
     # What is not finite here shows in the rows' length, and is reported from that.
@@ -92,7 +94,10 @@ def _curvature_rules(folder: Location, moments: str | None) -> dict[str, tuple[G
         np.nan_to_num(file.array(n), posinf=0, neginf=0) for n in ("words", "contexts")
     )
     of_inputs, of_contexts = rebalancing(words, contexts)
-    return {INPUTS: (Geometry.of(contexts), of_inputs), CONTEXTS: (Geometry.of(words), of_contexts)}
+    return {
+        INPUTS: (Geometry.of(contexts, len(changes)), of_inputs),
+        CONTEXTS: (Geometry.of(words, len(changes)), of_contexts),
+    }
 
 
 def _write(folder: Location, number: int, sections: list[Array], meter: Meter) -> str:

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from sisg_spark.learning.changes import add_changes, changes_between, row_curvature
 from sisg_spark.learning.merging import (
     BALANCE,
-    MINOR_CAUTION,
     RANK,
     Geometry,
     Stretch,
@@ -28,8 +27,8 @@ def landscape(random):
     """Return an eigenbasis, and moments that are all alike below the leading ones."""
     directions, _ = np.linalg.qr(random.normal(size=(DIM, DIM)))
     moments = np.append(np.full(DIM - RANK, 0.05), np.sort(random.uniform(0.1, 9, RANK)))
-    geometry = Geometry.of(directions * moments @ directions.T)
-    moments[: DIM - RANK] *= MINOR_CAUTION
+    geometry = Geometry.of(directions * moments @ directions.T, workers=32)
+    moments[: DIM - RANK] *= 1.5  # the extra caution that 32 workers get
     return directions, moments, geometry
 
 
