@@ -2,25 +2,36 @@
 
 import argparse
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
+from sisg_spark.model.format import read_manifest
 from sisg_spark.model.model import Model, load, open_checked
 from sisg_spark.progress import Progress
 from sisg_spark.storage import Location
+from sisg_spark.text.tokenizers import TOKENIZERS, TokenizerRules
 from sisg_spark.units import show_bytes
 
 
 def add_commands(commands: Any) -> None:
     add_model_command(commands, "info", _info)
     nearest = add_model_command(commands, "nearest", _nearest)
-    nearest.add_argument("word")
+    nearest.add_argument("word", type=_typed)
     _add_neighbour_flags(nearest)
     analogy = add_model_command(commands, "analogy", _analogy)
     for name in "abc":
-        analogy.add_argument(name, metavar=name.upper())
+        analogy.add_argument(name, metavar=name.upper(), type=_typed)
     _add_neighbour_flags(analogy)
-    add_model_command(commands, "explain", _explain).add_argument("word")
+    add_model_command(commands, "explain", _explain).add_argument("word", type=_typed)
+
+    tokenize = commands.add_parser("tokenize", help=_tokenize.__doc__)
+    tokenize.add_argument("text", nargs="+", type=_typed)
+    rules = tokenize.add_mutually_exclusive_group()
+    rules.add_argument("--tokenizer", choices=TOKENIZERS, default="words")
+    rules.add_argument("--model", help="Use this model's rules.")
+    tokenize.add_argument("--json", action="store_true", help="Print JSON.")
+    tokenize.set_defaults(run=_tokenize)
 
 
 def add_model_command(
@@ -39,6 +50,18 @@ def add_model_command(
 def _add_neighbour_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-k", type=int, default=10, help="How many words. Default: 10.")
     parser.add_argument("--min-count", type=int, default=0, help="Leave out rarer words.")
+
+
+def _typed(argument: str) -> str:
+    """Read as UTF-8 what the locale could not decode."""
+    return argument.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def _tokenize(options: argparse.Namespace) -> None:
+    """Show the tokens of a text, as training and look-up would see them."""
+    rules = read_manifest(Location.of(options.model)).tokenizer if options.model else None
+    tokens = (rules or TokenizerRules(options.tokenizer)).tokenizer.split(" ".join(options.text))
+    print(json.dumps(tokens) if options.json else " ".join(map(_printable, tokens)))
 
 
 def _info(options: argparse.Namespace) -> None:
@@ -99,11 +122,15 @@ def _print_scored(rows: list[tuple[str, float]], *names: str, as_json: bool) -> 
     if as_json:
         print(json.dumps([dict(zip(names, row, strict=True)) for row in rows]))
         return
-    # A word is the user's text: it must not steer the terminal.
-    shown = [text if text.isprintable() else repr(text) for text, _ in rows]
+    shown = [_printable(text) for text, _ in rows]
     width = max(map(len, shown), default=0)
     for text, (_, score) in zip(shown, rows, strict=True):
         print(f"{text:<{width}}  {score:.4f}")
+
+
+def _printable(word: str) -> str:
+    """A word is the user's text: it must not steer the terminal."""
+    return re.sub(r"[\0-\x1f\x7f-\x9f]", lambda control: repr(control[0])[1:-1], word)
 
 
 def _pairs(values: dict[str, Any]) -> str:

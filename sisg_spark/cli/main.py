@@ -1,6 +1,8 @@
 """Parsing the command line, and turning failures into messages and exit codes."""
 
 import argparse
+import codecs
+import io
 import os
 import signal
 import sys
@@ -23,7 +25,11 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # words must print under any locale
+        is_ascii = codecs.lookup(sys.stdout.encoding).name == "ascii"
+        sys.stdout.reconfigure(encoding="utf-8" if is_ascii else None, errors="backslashreplace")
     try:
         options = _parse(arguments)
         options.run(options)

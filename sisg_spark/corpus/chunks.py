@@ -24,6 +24,8 @@ from sisg_spark.storage import Location
 from sisg_spark.text.strings import fingerprints, from_bytes, to_bytes, word_fingerprints
 from sisg_spark.text.tokenizers import LONGEST_TOKEN, TokenizerRules, Tokens, intern, too_long
 
+_ESCAPE = 0x1B
+_COLOUR_CODE = r"\x1b\[[0-9;]*m"  # of a terminal, which would stick to the next word
 _UNSEGMENTED = r"[\p{Han}\p{Hiragana}\p{Katakana}]{7}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{20}"
 
 
@@ -96,6 +98,8 @@ def read_columns(folder: Location, settings: Settings, columns: Iterable[pa.Arra
             tokens = intern(pa.LargeListArray.from_arrays(batch.offsets, words))
         else:
             lines, invalid = _valid(_lines(batch))
+            if _ESCAPE in to_bytes(lines).values:
+                lines = pc.replace_substring_regex(lines, _COLOUR_CODE, "")
             tokens = tokenizer.split_all(lines)
         chunk = _write_chunk(folder, tokens, settings.max_sentence_length)
         chunk.ready_made_tokens = chunk.tokens if is_list(batch.type) else 0

@@ -43,6 +43,8 @@ class DelimitedReader(Reader):
     def schema(self) -> pa.Schema:
         _, names, _, sample = self._layout
         asked = {name.lower() for name in self.settings.column}
+        if not sample and not self._has_rows():  # as Spark writes for an empty partition
+            return pa.schema([])
         return pa.schema(
             (name, pa.string() if name.lower() in asked else _type(sample, at))
             for at, name in enumerate(names)
@@ -68,6 +70,10 @@ class DelimitedReader(Reader):
                 yield self._batch(waiting, schema, places)
                 waiting, size = [], 0
         yield self._batch(waiting, schema, places)
+
+    def _has_rows(self) -> bool:
+        delimiter, _, first_line, _ = self._layout
+        return any(_records(self._lines(count_invalid=False), delimiter, None, first_line))
 
     def _batch(
         self, records: list[_Record], schema: pa.Schema, places: list[int]
@@ -161,11 +167,12 @@ def _name(cell: str) -> str:
 
 
 def _type(sample: list[list[str]], column: int) -> pa.DataType:
-    """A column is text if it holds words. Dates, flags and the like are kept, as plain bytes."""
+    """A column is text if it is mostly words. Dates, flags and the like are kept, as bytes."""
     cells = [cell for row in sample for cell in map(str.strip, row[column : column + 1]) if cell]
     if cells and all(_NUMBER.fullmatch(cell) for cell in cells):
         return pa.float64()
-    return pa.binary() if all(_NOT_WORDS.fullmatch(cell) for cell in cells) else pa.string()
+    wordy = sum(not _NOT_WORDS.fullmatch(cell) for cell in cells)
+    return pa.string() if wordy > len(cells) / 3 else pa.binary()
 
 
 def _records(

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tests.support.commands import sisg
+from tests.support.commands import run, sisg
 
 
 def test_info(model_path, model):
@@ -40,3 +40,14 @@ def test_analogy_and_explain(model_path, model):
     ranked = json.loads(sisg("explain", model_path, "cello", "--json").out)
     assert [(row["ngram"], row["importance"]) for row in ranked] == model.explain("cello")
     assert "several" in sisg("explain", model_path, "two words").err
+
+
+def test_tokenize():
+    assert sisg("tokenize", "Don’t STOP!").out == "don't stop\n"
+    assert sisg("tokenize", "--tokenizer", "whitespace", "A\x1b[2J b").out == "A\\x1b[2J b\n"
+
+
+def test_any_script_works_under_an_ascii_locale(model_path, model):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    out = run("sisg", "nearest", model_path, "привет", env=ascii_only).out
+    assert out.split()[::2] == [word for word, _ in model.nearest("привет")]

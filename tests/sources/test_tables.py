@@ -92,6 +92,14 @@ def test_any_cells_survive_csv(tmp_path_factory, cells, delimiter):
     assert Counter(" ".join(sentences.elements()).split()) == Counter(" ".join(cells).split())
 
 
+def test_a_header_alone_is_an_empty_table(tmp_path):
+    assert read(tmp_path, "id,text\n\n", name="a.csv")[0].tokens == 0
+
+
+def test_a_total_row_does_not_make_a_column_text(tmp_path):
+    assert read(tmp_path, delimited() + "Total,99,\n", name="a.csv")[1] == EXPECTED
+
+
 def test_an_ambiguous_column_lists_them_and_several_may_feed_a_model(tmp_path):
     table = "id,title,body\n1,a b,c d\n2,,e f\n"
     with pytest.raises(

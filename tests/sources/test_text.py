@@ -29,6 +29,7 @@ FORMS = {
     "no final newline": CLEAN.rstrip().encode(),
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16 big-endian": codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
+    "colour codes": CLEAN.replace("cello", "\x1b[1;32mcello\x1b[0m").encode(),
     "UTF-32": CLEAN.encode("utf-32"),
     **{f"U+{ord(space):04X}": CLEAN.replace(" ", space).encode() for space in "\0\xa0\u2009\u3000"},
     "gzip of UTF-16": gzip.compress(CLEAN.encode("utf-16")),

@@ -1,0 +1,55 @@
+"""Running a command to its end, with its time and the memory of all its processes."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+BIN = Path(sys.executable).parent
+JOB = Path(__file__).parents[2] / "jobs" / "train.py"
+os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+
+
+class Measured(NamedTuple):
+    seconds: float
+    gigabytes: float  # the peak of the processes' summed resident sets, shared pages and all
+    output: str
+
+
+def measure(*command):
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        started, peak = time.perf_counter(), 0
+        process = psutil.Popen([str(part) for part in command], stdout=log, stderr=log)
+        while True:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                tree = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(_resident(member) for member in tree))
+            with contextlib.suppress(psutil.TimeoutExpired):
+                code = process.wait(0.25)
+                break
+        seconds = time.perf_counter() - started
+        log.seek(0)
+        output = log.read()
+    if code:
+        raise subprocess.SubprocessError(f"{command} failed:\n{output[-3000:]}")
+    return Measured(seconds, peak / 1e9, output)
+
+
+def train(corpus, output, *flags, master="local[2]", spark=()):
+    """Time the job through spark-submit; return the measurement and the manifest."""
+    submit = [BIN / "spark-submit", "--master", master, "--conf", "spark.ui.enabled=false", *spark]
+    measured = measure(*submit, JOB, "--input", corpus, "--output", output, "--overwrite", *flags)
+    return measured, json.loads((output / "manifest.json").read_text())
+
+
+def _resident(process):
+    # A JVM that starts a program is two processes for an instant, which share all their memory.
+    is_spawning = process.name() != "java" and process.exe().endswith("/java")
+    return 0 if is_spawning else process.memory_info().rss

@@ -1,0 +1,113 @@
+"""How time and memory grow with executors, text, vocabulary and distinct tokens.
+
+scale.py executors|vocabulary|preparing|awkward CORPUS
+"""
+
+import argparse
+import gzip
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from measuring import BIN, measure, train
+
+PREPARE = """
+import sys, time
+from pathlib import Path
+from sisg_spark import Settings
+from sisg_spark.spark import corpus, reading
+from sisg_spark.spark.cluster import Cluster
+from sisg_spark.spark.session import open_session
+from sisg_spark.storage import Location
+with open_session("local[2]", catalog=False, verbose=False) as spark:
+    started, cluster, settings = time.perf_counter(), Cluster(spark), Settings()
+    folder = Location.of(sys.argv[2]).make_folder()
+    text = reading.read(cluster, [sys.argv[1]], settings, folder, [])
+    corpus.encode(cluster, folder, text, corpus.count(cluster, folder, text, settings), 0)
+    seconds = time.perf_counter() - started
+print(f"{text.tokens:,} tokens in {seconds:.1f} s: {text.tokens / seconds / 2:,.0f} a core-second")
+"""
+
+
+def report(name, measured, manifest):
+    rounds = manifest["rounds"]
+    spent = {key: sum(r[key] for r in rounds) for key in rounds[0] if key.endswith("seconds")}
+    moved = (rounds[-1]["bytes_read"] + rounds[-1]["bytes_written"]) / 1e6
+    print(
+        f"{name}: {manifest['corpus']['tokens']:,} tokens, {manifest['corpus']['words']:,} words, "
+        f"{measured.seconds:.0f} s, {measured.gigabytes:.2f} GB; {len(rounds)} rounds, the last "
+        f"moving {moved:,.0f} MB;",
+        ", ".join(f"{key} {seconds:.1f}" for key, seconds in spent.items()),
+        flush=True,
+    )
+    return spent["seconds"]
+
+
+def executors(corpus, folder):
+    copies = folder / "copies.txt"
+    copies.write_bytes(corpus.read_bytes() * 10)
+
+    def run(name, text, count, *flags):
+        master = f"local-cluster[{count},1,1024]"
+        measured, manifest = train(text, folder / "model", "--dim", 100, *flags, master=master)
+        return measured, report(f"{name}, {manifest['plan']}", measured, manifest)
+
+    small, _ = run("one copy", corpus, 2, "--workers", 2)
+    two, two_rounds = run("ten copies", copies, 2, "--min-count", 50)
+    one, one_rounds = run("ten copies", copies, 1, "--min-count", 50)
+    print(f"two executors: {one_rounds / two_rounds:.2f}x in the rounds, ", end="")
+    print(f"{one.seconds / two.seconds:.2f}x for the whole command")
+    print(f"ten copies: {two.seconds / small.seconds:.1f}x the time, ", end="")
+    print(f"{two.gigabytes / small.gigabytes:.2f}x the memory")
+
+
+def write_random_words(path, words, repeats):
+    random = np.random.default_rng(0)
+    letters = random.integers(ord("a"), ord("z") + 1, (words, 10), dtype=np.uint8)
+    letters[:, -1] = ord(" ")
+    with path.open("ab") as file:
+        for _ in range(repeats):
+            shuffled = random.permutation(letters)
+            shuffled[19::20, -1] = ord("\n")
+            file.write(shuffled.tobytes())
+
+
+def vocabulary(_, folder):
+    write_random_words(folder / "text", 2_000_000, 2)
+    flags = ["--dim", 100, "--epochs", 1, "--min-count", 2, "--workers", 2, "--rounds-per-epoch", 1]
+    cluster = {"master": "local-cluster[2,1,1024]", "spark": ["--driver-memory", "1g"]}
+    report("two million words", *train(folder / "text", folder / "model", *flags, **cluster))
+
+
+def preparing(corpus, folder):
+    (folder / "text").write_bytes(corpus.read_bytes() * 10)
+    measured = measure(sys.executable, "-c", PREPARE, folder / "text", folder / "work")
+    print(f"{measured.output.strip()}, {measured.gigabytes:.2f} GB")
+
+
+def awkward(corpus, folder):
+    line = (corpus.read_bytes().replace(b"\n", b" ") * 2)[:100_000_000]
+    (folder / "line").write_bytes(line)
+    (folder / "line.gz").write_bytes(gzip.compress(line, 1))
+    print(f"one line of 100 MB has {len(line.split()):,} tokens")
+    for name in ("line", "line.gz"):
+        report(name, *train(folder / name, folder / "model", "--dim", 32, "--epochs", 1))
+
+    (folder / "ids").write_bytes(corpus.read_bytes())
+    write_random_words(folder / "ids", 30_000_000, 1)
+    dry_run = ["--input", folder / "ids", "--output", folder / "none", "--dry-run"]
+    measured = measure(BIN / "sisg", "train", *dry_run)
+    counted = re.search(r"words +(.*)", measured.output)[1]
+    print(f"30 million ids: {counted}; {measured.seconds:.0f} s, {measured.gigabytes:.2f} GB")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (executors, vocabulary, preparing, awkward)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("corpus", type=Path)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        parts[options.part](options.corpus, Path(temporary))
