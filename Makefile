@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+OLD_SPARK := .venv-spark35
+ON_OLD_SPARK := tests/spark tests/test_ml.py tests/cli/test_training.py
 BIN := $(abspath $(VENV))/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt
 SUBMIT := spark-submit --master 'local[*]' --conf spark.ui.enabled=false \
@@ -22,8 +24,9 @@ demo: java $(VENV)/.installed
 test: java $(VENV)/.test
 	"$(BIN)/python" -m pytest -m "not slow"
 
-test-slow: java $(VENV)/.test
+test-slow: java $(VENV)/.test $(OLD_SPARK)/.test
 	"$(BIN)/python" -m pytest -m slow
+	PATH="$(abspath $(OLD_SPARK))/bin:$$PATH" $(OLD_SPARK)/bin/python -m pytest -m "not slow" $(ON_OLD_SPARK)
 
 lint: $(VENV)/.lint
 	"$(BIN)/ruff" check .
@@ -51,4 +54,10 @@ $(VENV)/.test: $(VENV)/.installed
 
 $(VENV)/.lint: $(VENV)/.installed
 	@$(INSTALL) -e '.[lint]'
+	@touch $@
+
+$(OLD_SPARK)/.test: pyproject.toml
+	@$(PYTHON) -m venv $(OLD_SPARK)
+	@$(OLD_SPARK)/bin/python -m pip install --quiet --disable-pip-version-check \
+		-e . 'pyspark==3.5.*' 'numpy<2' hypothesis psutil pytest setuptools
 	@touch $@

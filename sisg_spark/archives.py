@@ -1,5 +1,6 @@
 """Named arrays in one file of the work folder, as NumPy's .npz: checksummed, and never pickled."""
 
+import io
 import zipfile
 from typing import Any
 
@@ -34,7 +35,9 @@ class Archive:
 
     def array(self, key: str) -> Array:
         try:
-            with self._file.open() as file, np.load(file, allow_pickle=False) as arrays:
+            # NumPy reads in small steps, each of which would be a request to an object store.
+            ahead = 1 << 16 if self._file.is_local else 8 << 20
+            with io.BufferedReader(self._file.open(), ahead) as file, np.load(file) as arrays:
                 array: Array = arrays[key]
         except (zipfile.BadZipFile, ValueError, EOFError) as error:
             raise OSError(f"{self._file} is damaged: {error}") from error

@@ -25,6 +25,7 @@ class Lease:
     def __init__(self, folder: Location, output: Location, warn: Callable[[str], None]) -> None:
         self._folder, self._output, self._warn = folder, output, warn
         self._file = folder / f"{time.time_ns():020}-{unique()}"
+        self._beating = threading.Lock()  # on HDFS, a file is absent while it is replaced
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._keep_beating, daemon=True)
 
@@ -42,7 +43,8 @@ class Lease:
 
     @property
     def held(self) -> bool:
-        return self._file.exists()
+        with self._beating:
+            return self._file.exists()
 
     def check(self) -> None:
         """Stop here if this driver paused for so long that another took over."""
@@ -80,7 +82,8 @@ class Lease:
 
     def _beat(self) -> None:
         holder = {"host": socket.gethostname(), "kernel": _kernel(), "process": os.getpid()}
-        self._file.write(json.dumps({**holder, "time": time.time()}).encode())
+        with self._beating:
+            self._file.write(json.dumps({**holder, "time": time.time()}).encode())
 
     def _keep_beating(self) -> None:
         while not self._released.wait(HEARTBEAT_SECONDS):

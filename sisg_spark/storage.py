@@ -1,6 +1,7 @@
 """Every file that the package opens, on local disk or in an object store."""
 
 import contextlib
+import errno
 import mmap
 import os
 import re
@@ -187,7 +188,14 @@ class Location:
     def move(self, target: "Location") -> None:
         """Rename within a store. Only a store that `has_folders` can move a folder."""
         filesystem, path = self._resolve()
-        filesystem.move(path, target._resolve()[1])
+        try:
+            filesystem.move(path, target._resolve()[1])
+        except OSError as error:
+            if error.errno != errno.EXDEV:  # the target is a mount point, or links to another disk
+                raise
+            with open(self.path, "rb") as source, target.create(durable=True) as copy:
+                shutil.copyfileobj(source, copy, _COPY_BYTES)
+            self.delete()
 
     def make_folder(self) -> "Location":
         if self.has_folders:

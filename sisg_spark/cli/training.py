@@ -81,7 +81,7 @@ def _train(options: argparse.Namespace) -> None:
         raise UsageError(f"Training needs {error.name}. Install it with pip.") from None
 
     with open_session(master, catalog=bool(settings.table), verbose=options.verbose) as spark:
-        outcome = run_training(spark, inputs or (), output or "dry-run", settings)
+        outcome = run_training(spark, inputs or (), output or "model", settings)
     if options.json:
         print(json.dumps(outcome.to_json()))
     elif isinstance(outcome, Summary):

@@ -30,6 +30,18 @@ def copy_rows(source: Array, rows: Array, target: Array) -> None:
 
 
 @kernel
+def add_rows(shard: Array, first_row: int, rows: Ragged, sums: Array) -> None:
+    """Add to each word's sum those of its rows that lie in `shard`."""
+    for word in range(len(sums)):
+        total = sums[word]
+        for row in rows.values[rows.starts[word] : rows.starts[word + 1]]:
+            if 0 <= row - first_row < len(shard):
+                values = shard[row - first_row]
+                for j in range(len(values)):
+                    total[j] += values[j]
+
+
+@kernel
 def _mark_rows(rows: Ragged, words: Array, used: Array) -> None:
     for word, wanted in enumerate(words):
         if wanted:

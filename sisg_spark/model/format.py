@@ -30,7 +30,7 @@ TABLES = {
     ),
     "training": pa.schema({"word": pa.string(), "input": _VECTOR, "context": _VECTOR}),
 }
-_FILE_NAME = re.compile(rf"({'|'.join(TABLES)})/[\w-]+\.parquet")
+FILE_NAME = re.compile(rf"({'|'.join(TABLES)})/part-\d+-[0-9a-f]{{12}}\.parquet")
 PART_FLOATS = 1 << 23  # a good size for one file of vectors
 _GROUP_BYTES = 8 << 20  # small row groups, so that Spark reads them with little memory
 
@@ -115,7 +115,7 @@ def read_manifest(model: Location) -> Manifest:
         raise
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(file, f"it cannot be read ({error!r})") from None
-    if not intact or not all(_FILE_NAME.fullmatch(stored.path) for stored in manifest.files):
+    if not intact or not all(FILE_NAME.fullmatch(stored.path) for stored in manifest.files):
         raise damaged(file, "it has been altered")
     return manifest
 

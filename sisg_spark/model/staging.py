@@ -11,7 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 from sisg_spark.errors import SisgError, TransientError, UsageError
 from sisg_spark.lease import Lease
-from sisg_spark.model.format import MANIFEST, TABLES, Manifest, read_manifest, write_manifest
+from sisg_spark.model.format import (
+    FILE_NAME,
+    MANIFEST,
+    TABLES,
+    Manifest,
+    read_manifest,
+    write_manifest,
+)
 from sisg_spark.progress import Progress
 from sisg_spark.storage import Location
 
@@ -26,6 +33,7 @@ class Stage:
         self.beside = output.parent / f"{output.name}.sisg-work"
         self.folder = self.beside / "model"
         self.lease = Lease(self.beside / "lease", output, warn)
+        self._overwrite = False
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
@@ -47,12 +55,13 @@ class Stage:
 
     def check_output(self, *, overwrite: bool) -> None:
         """Refuse an output that holds anything, unless that is a model and may be replaced."""
+        self._overwrite = overwrite
         output, entry = self.output, self.output.stat()
         is_folder = entry is not None and entry.size is None
         names = {inner.name for inner in output.entries()} if is_folder else set()
         if entry is None or (is_folder and not names):
             return
-        if MANIFEST not in names or not names & set(TABLES):
+        if not self._holds_a_model(names):
             raise UsageError(
                 f"The output {output} already exists and is not a model, so not even --overwrite "
                 "replaces it. Choose another output, or remove it."
@@ -62,6 +71,12 @@ class Stage:
                 f"A model already exists at {output}. Choose another output, or add --overwrite."
             )
 
+    def _holds_a_model(self, names: set[str]) -> bool:
+        """Whether the output is ours. Its manifest may be damaged: retraining is the remedy."""
+        tables = names & set(TABLES)
+        inner = [f"{t}/{entry.name}" for t in tables for entry in (self.output / t).entries()]
+        return MANIFEST in names and any(map(FILE_NAME.fullmatch, inner))
+
     def installed(self) -> Manifest | None:
         """Return the manifest at the output, if there is a readable one."""
         with contextlib.suppress(UsageError):
@@ -70,6 +85,7 @@ class Stage:
 
     def clear(self) -> None:
         """Make the folder ready for a model's files."""
+        self.lease.check()
         self.folder.delete()
         for table in TABLES:
             (self.folder / table).make_folder()
@@ -81,11 +97,15 @@ class Stage:
         The staged manifest stays until the end, as the record from which `_recover` tidies up.
         """
         stage, output = self.folder, self.output
-        _keep_only(stage, manifest)
         self.lease.check()
+        self.check_output(overwrite=self._overwrite)  # much time may have passed
+        if not _has_all(stage, manifest):
+            raise TransientError(f"Files have gone from {stage}. Run the same command again.")
+        _keep_only(stage, manifest)
         write_manifest(stage, manifest)
         if output.has_folders and not output.exists():
             stage.move(output)
+            _keep_only(output, manifest)  # a speculative task may have written at the last moment
             return
         for table in {file.table for file in manifest.files}:
             (output / table).make_folder()
@@ -98,6 +118,8 @@ class Stage:
         """Finish an installation that had switched over, or undo one that had not."""
         if (self.folder / MANIFEST).exists():
             staged, installed = read_manifest(self.folder), self.installed()
+            if not (self.output / MANIFEST).exists() and _has_all(self.output, staged):
+                write_manifest(self.output, installed := staged)
             if installed and installed.files == staged.files:
                 _keep_only(self.output, staged)
             else:
@@ -124,12 +146,16 @@ def unwritable(folder: Location, error: OSError) -> SisgError:
     return TransientError(f"Cannot write to {folder}: {error}")
 
 
+def _has_all(model: Location, manifest: Manifest) -> bool:
+    sizes = {entry.name: entry.size for entry in model.entries(recursive=True)}
+    return all(sizes.get(file.path) == file.size for file in manifest.files)
+
+
 def _keep_only(model: Location, manifest: Manifest) -> None:
     """Remove what failed attempts and older models left: plain Parquet readers would read it."""
     listed = {file.path for file in manifest.files}
     for table in TABLES:
         for entry in (model / table).entries():
-            if f"{table}/{entry.name}" not in listed:
-                (model / table / entry.name).delete()
-        if not manifest.table(table):
-            (model / table).delete()
+            if (path := f"{table}/{entry.name}") not in listed and FILE_NAME.fullmatch(path):
+                (model / path).delete()
+        (model / table).delete_if_empty()

@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from sisg_spark.archives import Archive
+from sisg_spark.learning.selecting import add_rows
 from sisg_spark.model.format import StoredFile, write_part
 from sisg_spark.ragged import Array
 from sisg_spark.rounds.meter import Meter
 from sisg_spark.rounds.plan import CONTEXTS, INPUTS, Shard
-from sisg_spark.rounds.replica import Replica, read_inputs, vectors_of
+from sisg_spark.rounds.replica import Replica, all_word_rows, sources_of
 from sisg_spark.rounds.run import Job
 from sisg_spark.storage import Location
 
@@ -75,7 +76,10 @@ def _rows(job: Job, table: str, rows: Array) -> Array:
 
 
 def _word_vectors(job: Job, words: Array) -> Array:
-    wanted = np.zeros(job.run.size.words, np.bool_)
-    wanted[words] = True
-    inputs, rows = read_inputs(job, wanted, Meter())
-    return vectors_of(inputs.table, rows, words, job.run.size.dim)
+    """Sum a shard at a time: these words' n-grams may be most of the model."""
+    dim, rows = job.run.size.dim, all_word_rows(job).take(words)
+    sums = np.zeros((len(words), dim), np.float32)
+    for source in sources_of(job, INPUTS, np.unique(rows.values)):
+        add_rows(source.values(dim), job.run.plan.shards[source.shard].start, rows, sums)
+    sums /= rows.lengths[:, None].astype(np.float32)
+    return sums

@@ -27,7 +27,7 @@ from sisg_spark.text.tokenizers import TokenizerRules
 
 _LONGEST_ROWS = 1e3  # healthy rows are shorter than 20
 _SETBACK = 1.1  # a held-out loss this many times the last is worth a more cautious merge
-_BLOW_UP = 1.5  # a loss this many times that of untrained weights ends the run
+_BLOW_UP = 1.5  # a loss this many times the last, or that of untrained weights, ends the run
 _CAUTION_STEP = 4.0
 _MOST_CAUTION = 64.0
 
@@ -109,7 +109,7 @@ class Trainer:
             task = partial(train_slice, job, turn)
             changes = self._executors.map(task, range(run.plan.workers), cores=threads)
         headway = Headway.sum(change.headway for change in changes)
-        self._check_loss(checkpoint, headway.mean_loss)
+        self._check_loss(checkpoint, headway.mean_loss, _untrained_loss(run))
         outcome, caution = self._merge_safely(checkpoint, turn, changes)
 
         stages = [[change.meter for change in changes], outcome.meters]
@@ -149,7 +149,12 @@ class Trainer:
             self._progress.warn(f"Round {turn.number + 1} overshot. Merging it more cautiously.")
         if not outcome.norm < _LONGEST_ROWS:
             raise self._diverged(checkpoint, f"the rows' length reached {outcome.norm:.3g}")
-        self._check_loss(checkpoint, outcome.loss)
+        self._check_loss(checkpoint, outcome.loss, min(last_loss, _untrained_loss(job.run)))
+        if not is_sound:
+            self._progress.warn(
+                f"Round {turn.number + 1} raised the held-out loss from {last_loss:.2f} to "
+                f"{outcome.loss:.2f}. Fewer --epochs or a lower --lr may give a better model."
+            )
         return outcome, caution
 
     def _merge(self, job: Job, merge: Merge) -> _Outcome:
@@ -164,10 +169,9 @@ class Trainer:
         norm = math.sqrt(sum(group.squared_length for group in merged) / rows)
         return _Outcome(state, loss, norm, [group.meter for group in merged])
 
-    def _check_loss(self, checkpoint: Checkpoint, loss: float | None) -> None:
-        untrained = _untrained_loss(checkpoint.run)
-        if loss is not None and not loss < _BLOW_UP * untrained:
-            raise self._diverged(checkpoint, f"the loss rose from {untrained:.2f} to {loss:.3g}")
+    def _check_loss(self, checkpoint: Checkpoint, loss: float | None, before: float) -> None:
+        if loss is not None and not loss < _BLOW_UP * before:
+            raise self._diverged(checkpoint, f"the loss rose from {before:.2f} to {loss:.3g}")
 
     def _diverged(self, checkpoint: Checkpoint, sign: str) -> DivergedError:
         good = len(checkpoint.rounds)

@@ -31,6 +31,7 @@ class Resources(NamedTuple):
     slots: int  # tasks that each runs at once
     memory: int  # bytes that Python may use on each
     remedy: str  # how to get more memory
+    can_reserve: bool = False  # whether a worker keeps others off the cores of its threads
 
 
 class Shard(NamedTuple):
@@ -142,6 +143,8 @@ def threads_for(workers: int, settings: Settings, resources: Resources) -> int:
 def check_memory(size: ModelSize, workers: int, threads: int, resources: Resources) -> None:
     """Refuse a model that the executors cannot hold, and say what would fit."""
     replicas = _side_by_side(workers, resources)
+    if resources.can_reserve:
+        replicas = min(replicas, max(resources.cores // threads, 1))
 
     def needed(words: int) -> int:
         return replicas * size.with_words(words).worker_bytes(threads)

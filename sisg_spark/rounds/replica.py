@@ -7,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sisg_spark.archives import Archive
-from sisg_spark.learning.descent import Weights, word_vectors
-from sisg_spark.learning.selecting import copy_rows, narrow
+from sisg_spark.learning.selecting import copy_rows
 from sisg_spark.learning.simd import Table
 from sisg_spark.ragged import Array, Ragged
 from sisg_spark.rounds.meter import Meter
-from sisg_spark.rounds.plan import INPUTS
 from sisg_spark.rounds.run import Job
 from sisg_spark.storage import LocalCopy, Location
 
@@ -40,27 +38,19 @@ class Replica(NamedTuple):
     @staticmethod
     def read(job: Job, table: str, rows: Array, meter: Meter) -> "Replica":
         dim = job.run.size.dim
-        replica = Replica(Table.zeros(len(rows), dim), list(_sources(job, table, rows)))
+        replica = Replica(Table.zeros(len(rows), dim), list(sources_of(job, table, rows)))
         for source in replica.sources:
             copy_rows(source.values(dim), source.rows, replica.table.values[source.place])
             meter.bytes_read += 4 * dim * (len(source.rows) if job.folder.is_local else source.size)
         return replica
 
 
-def read_inputs(job: Job, words: Array, meter: Meter) -> tuple[Replica, Ragged]:
-    """Read the input rows of the words in a mask; return them, and each word's rows among them."""
-    all_rows = _word_rows(job.corpus / job.derived.word_rows)
-    needed, rows = narrow(all_rows, words, job.run.size.rows[INPUTS])
-    return Replica.read(job, INPUTS, needed, meter), rows
+def all_word_rows(job: Job) -> Ragged:
+    return _word_rows(job.corpus / job.derived.word_rows)
 
 
-def vectors_of(inputs: Table, rows: Ragged, words: Array, dim: int) -> Array:
-    vectors = Table.zeros(len(words), dim)
-    word_vectors(Weights(inputs, vectors, rows), words.astype(np.int32), vectors)
-    return vectors.values[:, :dim]
-
-
-def _sources(job: Job, table: str, rows: Array) -> Iterator[Source]:
+def sources_of(job: Job, table: str, rows: Array) -> Iterator[Source]:
+    """Open each shard that holds any of `rows`, which are ascending."""
     for number, shard in enumerate(job.run.plan.shards):
         place = slice(*np.searchsorted(rows, [shard.start, shard.stop]))
         if shard.table == table and place.start < place.stop:

@@ -10,14 +10,16 @@ from sisg_spark import archives
 from sisg_spark.archives import Archive
 from sisg_spark.learning import hogwild
 from sisg_spark.learning.changes import changes_between, row_curvature
-from sisg_spark.learning.descent import Weights
+from sisg_spark.learning.descent import Weights, word_vectors
 from sisg_spark.learning.hogwild import Block, Headway
 from sisg_spark.learning.sampling import Distribution, Recipe, Sampler, draw_negatives
+from sisg_spark.learning.selecting import narrow
+from sisg_spark.learning.simd import Table
 from sisg_spark.ragged import Array
 from sisg_spark.rounds.headway import post_headway
 from sisg_spark.rounds.meter import Meter
-from sisg_spark.rounds.plan import CONTEXTS, divide
-from sisg_spark.rounds.replica import Replica, read_inputs, vectors_of
+from sisg_spark.rounds.plan import CONTEXTS, INPUTS, divide
+from sisg_spark.rounds.replica import Replica, all_word_rows
 from sisg_spark.rounds.run import Job
 from sisg_spark.storage import Location, unique
 
@@ -51,7 +53,8 @@ def train_slice(job: Job, turn: Turn, worker: int) -> Changes:
         for ids in run.training.read(job.corpus, span):
             np.add.at(occurrences, ids, 1)
         occurrences = occurrences[:-1]
-        inputs, rows = read_inputs(job, occurrences > 0, meter)
+        needed, rows = narrow(all_word_rows(job), occurrences > 0, run.size.rows[INPUTS])
+        inputs = Replica.read(job, INPUTS, needed, meter)
         # Any word may be drawn as a negative.
         contexts = Replica.read(job, CONTEXTS, np.arange(run.size.words), meter)
     weights = Weights(inputs.table, contexts.table, rows)
@@ -121,9 +124,11 @@ def _second_moments(
     if chances.any():
         random = np.random.default_rng(negatives)
         words = random.choice(len(chances), _MOMENT_SAMPLE, p=chances / chances.sum())
+    vectors = Table.zeros(len(words), dim)
+    word_vectors(weights, words.astype(np.int32), vectors)
     samples = {
         "contexts": weights.contexts.values[np.append(words[: len(negatives)], negatives), :dim],
-        "words": vectors_of(weights.inputs, weights.rows, words, dim),
+        "words": vectors.values[:, :dim],
     }
     with np.errstate(all="ignore"):  # divergence is reported from the loss
         doubles = {table: sample.astype(np.float64) for table, sample in samples.items()}

@@ -95,6 +95,12 @@ class Workspace:
         return all((present.get(name) or -1) >= size for name, size in _files(checkpoint).items())
 
     def _sweep(self, checkpoint: Checkpoint | None) -> None:
+        try:
+            self._delete_all_but(checkpoint)
+        except OSError as error:  # as when a speculative task still writes; the next sweep retries
+            self._warn(f"Could not yet tidy {self.folder}: {error}")
+
+    def _delete_all_but(self, checkpoint: Checkpoint | None) -> None:
         keep = {_CHECKPOINT, *_files(checkpoint)} if checkpoint else set()
         folders = {name.partition("/")[0] for name in keep}
         for entry in self.folder.entries():

@@ -34,7 +34,8 @@ def list_files(
         if not matches:
             raise UsageError(f"The input {pattern} does not exist. Check the path.")
         for file, inner_name in (found for match in matches for found in _walk(match)):
-            if any(folder.contains(file.location) for folder in ignore):
+            is_ours = any(folder.contains(file.location) for folder in ignore)
+            if is_ours or ".sisg-work/" in file.location.path:
                 continue
             if not any(map(_is_hidden, inner_name.split("/"))):
                 files.append(file)

@@ -20,6 +20,8 @@ from sisg_spark.rounds.probe import Answer
 from sisg_spark.rounds.run import Item, Result
 from sisg_spark.spark.session import is_classic
 
+_IDLE_PYTHON_BYTES = 200 << 20  # the other stages leave a Python process in every slot
+
 Batches = Iterable[pa.RecordBatch]
 
 
@@ -37,12 +39,17 @@ class Cluster:
         self._conf = dict(self._context.getConf().getAll())
         self._is_local = bool(re.match(r"local(\[|$)", str(self._context.master)))
         self._task_cores = float(self._setting("spark.task.cpus", "1"))
+        self._is_dynamic = self._setting("spark.dynamicAllocation.enabled", "").lower() == "true"
+        self._most_slots = 1
         self._executor_cores = 1  # until `resources` has looked
         self._profiles: dict[int, Any] = {}
 
     @property
     def slots(self) -> int:
-        return max(int(self._context.defaultParallelism // self._task_cores), 1)
+        """Count the task slots. Those that dynamic allocation gave up for a while count too."""
+        now = max(int(self._context.defaultParallelism // self._task_cores), 1)
+        self._most_slots = max(self._most_slots, now)
+        return self._most_slots if self._is_dynamic else now
 
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], *, cores: int = 1
@@ -104,26 +111,29 @@ class Cluster:
             share = self._bytes("spark.executor.memoryOverhead", default)
             memory = min(memory, share + self._bytes("spark.executor.pyspark.memory", "0"))
             remedy = "raise spark.executor.memoryOverhead"
+        memory -= (slots - 1) * _IDLE_PYTHON_BYTES
         capped = min((answer.address_space or memory for answer in answers), default=memory)
         if capped < memory:
             memory = capped
             remedy = "use spark.executor.memoryOverhead instead of spark.executor.pyspark.memory"
         self._executor_cores = cores
-        return Resources(len(executors), cores, slots, max(memory, 0), remedy)
+        count = max(len(executors), self.slots // slots) if self._is_dynamic else len(executors)
+        return Resources(count, cores, slots, max(memory, 0), remedy, self._can_reserve)
+
+    @property
+    def _can_reserve(self) -> bool:
+        """Whether a task can ask for several cores.
+
+        A local master refuses, as do YARN and Kubernetes before 3.5.1. Dynamic allocation would
+        start a second set of executors. Spark still deals tasks out to the executors in turn.
+        """
+        is_old = self.spark.version == "3.5.0" and self._context.master.startswith(("yarn", "k8s"))
+        return not (self._is_local or self._is_dynamic or is_old)
 
     def _profile(self, cores: int) -> Any:
-        """Reserve a task's cores, so that workers spread out and other stages are not slowed.
-
-        A local master refuses this. Dynamic allocation would start a second set of executors for
-        it. In both cases Spark deals the tasks out to the executors in turn anyway.
-        """
+        """Reserve a task's cores, so that workers spread out and other stages are not slowed."""
         cores = min(cores, self._executor_cores)
-        is_dynamic = self._setting("spark.dynamicAllocation.enabled", "false").lower() == "true"
-        is_old = self.spark.version.startswith("3.5.0") and self._context.master[:3] in (
-            "yar",
-            "k8s",
-        )
-        if cores <= self._task_cores or self._is_local or is_dynamic or is_old:
+        if cores <= self._task_cores or not self._can_reserve:
             return None
         if cores not in self._profiles:
             request = TaskResourceRequests().cpus(cores)

@@ -106,4 +106,4 @@ def _is_held_out(tokens: int) -> Column:
     share = min(_HELD_OUT_SHARE, _HELD_OUT_TOKENS / tokens)
     chosen = F.shiftrightunsigned("fingerprint", 1) < int(share * 2**63)
     # All copies go or stay together, so one that is very common must stay.
-    return chosen & (F.col("copies") * F.length("ids") / 4 <= share * tokens / 10)
+    return chosen & ((F.col("copies") - 1) * F.length("ids") / 4 <= share * tokens / 10)

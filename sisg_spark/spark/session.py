@@ -61,8 +61,11 @@ def locate(spark: SparkSession, path: "str | os.PathLike[str]", settings: Settin
         jvm, hadoop = spark.sparkContext._jvm, spark.sparkContext._jsc.hadoopConfiguration()
         relative = jvm.org.apache.hadoop.fs.Path(text)  # type: ignore[union-attr]
         text = relative.getFileSystem(hadoop).makeQualified(relative).toString()
+    endpoint = _hadoop_setting(spark, "fs.s3a.endpoint")
+    if endpoint == "s3.amazonaws.com":  # which Spark 3.5 fills in where the user gave none
+        endpoint = None
     s3 = S3Options(
-        settings.s3_endpoint or _hadoop_setting(spark, "fs.s3a.endpoint"),
+        settings.s3_endpoint or endpoint,
         settings.s3_region or _hadoop_setting(spark, "fs.s3a.endpoint.region"),
         settings.s3_role or _hadoop_setting(spark, "fs.s3a.assumed.role.arn"),
     )

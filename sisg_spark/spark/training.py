@@ -22,7 +22,7 @@ from sisg_spark.spark import corpus, reading
 from sisg_spark.spark.cluster import Cluster
 from sisg_spark.spark.reading import Source
 from sisg_spark.spark.session import locate
-from sisg_spark.storage import unique
+from sisg_spark.storage import Location, unique
 from sisg_spark.units import show_seconds
 
 
@@ -41,10 +41,13 @@ def run_training(
     """Train a model and return its manifest; or for a dry run, return what would be done."""
     progress = Progress()
     work_dir = locate(spark, settings.work_dir, settings) if settings.work_dir else None
-    workspace = Workspace(locate(spark, output, settings), work_dir, progress.warn)
+    model = locate(spark, output, settings)
+    # A dry run keeps clear of a real run's lease and checkpoint.
+    target = (work_dir or model.parent) / f"{model.name}.dry-run" if settings.dry_run else model
+    workspace = Workspace(target, None if settings.dry_run else work_dir, progress.warn)
     try:
         with workspace.held():
-            return _Attempt(Cluster(spark), source, settings, workspace, progress).run()
+            return _Attempt(Cluster(spark), source, settings, model, workspace, progress).run()
     except OSError as error:
         raise TransientError(
             f"Storage failed: {error}\nThe same command resumes from the last finished round."
@@ -56,13 +59,14 @@ class _Attempt:
     cluster: Cluster
     source: Source
     settings: Settings
+    output: Location
     workspace: Workspace
     progress: Progress
 
     def run(self) -> Manifest | Summary:
         started = time.monotonic()
         settings, workspace = self.settings, self.workspace
-        earlier = None if settings.dry_run else workspace.checkpoint()
+        earlier = workspace.checkpoint()
         self._check_output(earlier)
         self._answers = probe(self.cluster, [workspace.stage.beside, workspace.folder])
         trainer = Trainer(self.cluster, workspace, self.progress)
@@ -70,8 +74,7 @@ class _Attempt:
         if not (earlier and settings.finish_encoded):
             name = workspace.new_folder("corpus")
             folder = workspace.folder / name
-            ours = [workspace.stage.output, workspace.stage.beside, workspace.folder]
-            text = reading.read(self.cluster, self.source, settings, folder, ours)
+            text = reading.read(self.cluster, self.source, settings, folder, [self.output])
             if text.ready_made_tokens:
                 self.settings = replace(settings, tokenizer="whitespace", spell_digits=False)
             if earlier and (change := self._change_since(earlier.run, text)):
@@ -103,9 +106,7 @@ class _Attempt:
             checkpoint = trainer.start(run)
 
         manifest = trainer.finish(trainer.train(checkpoint, summary.threads), summary.threads)
-        self.progress.say(
-            f"Wrote {workspace.stage.output} in {show_seconds(time.monotonic() - started)}."
-        )
+        self.progress.say(f"Wrote {self.output} in {show_seconds(time.monotonic() - started)}.")
         return manifest
 
     def _chosen(self) -> dict[str, Any]:
@@ -113,8 +114,6 @@ class _Attempt:
         return {k: v for k, v in self.settings.values(MODEL, WORKERS).items() if k != "threads"}
 
     def _check_output(self, earlier: Checkpoint | None) -> None:
-        if self.settings.dry_run:
-            return
         # A driver may die between installing its model and clearing its checkpoint.
         installed = earlier and self.workspace.stage.installed()
         is_ours = bool(earlier and installed and installed.run == earlier.run.name)

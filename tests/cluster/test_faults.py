@@ -86,7 +86,8 @@ def test_a_work_folder_that_executors_cannot_reach_fails_first(job, cluster, tmp
 
 
 def test_a_model_too_large_for_the_executors_is_refused(job, cluster, tmp_path):
-    big = {"dim": 4096, "minn": 1, "maxn": 12, "workers": 4, "threads": 1024}
+    (tmp_path / "text").write_text(" ".join(map(str, range(100_000))))
+    big = {"input": tmp_path / "text", "dim": 4096, "min_count": 1}
     conf = ["spark.executor.pyspark.memory=2g"]
     code, out, _ = finish(job.start(cluster.url, tmp_path / "model", conf=conf, **big))
     assert code == 2
@@ -101,6 +102,10 @@ def small_disk(tmp_path):
         pytest.skip("mounting a small disk needs root")
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_the_output_may_be_a_mount_point(train, corpus, model, small_disk):
+    assert train(corpus, small_disk).version == sisg_spark.load(small_disk).version == model.version
 
 
 def test_a_full_disk_leaves_the_old_model_and_the_run_resumes(

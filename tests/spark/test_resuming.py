@@ -91,6 +91,29 @@ def test_a_blow_up_keeps_the_last_good_round(train, corpus, tmp_path, monkeypatc
     assert not (tmp_path / "model").exists()
 
 
+def test_a_leap_in_the_held_out_loss_stops_even_one_worker(train, corpus, tmp_path, monkeypatch):
+    merge, losses = Trainer._merge, iter([1.5, 3.0])
+    monkeypatch.setattr(Trainer, "_merge", lambda *given: merge(*given)._replace(loss=next(losses)))
+    with pytest.raises(SisgError, match=r"round 2: the loss rose from 1\.50 to 3"):
+        train(corpus, tmp_path / "model")
+
+
+def test_a_model_that_appears_during_the_run_is_kept(
+    train, corpus, other_model_path, tmp_path, monkeypatch
+):
+    finish = Trainer.finish
+
+    def after_a_copy(*given):
+        shutil.copytree(other_model_path, tmp_path / "model")
+        return finish(*given)
+
+    monkeypatch.setattr(Trainer, "finish", after_a_copy)
+    with pytest.raises(SisgError, match="already exists"):
+        train(corpus, tmp_path / "model", epochs=1)
+    assert sisg_spark.load(tmp_path / "model").version == sisg_spark.load(other_model_path).version
+    assert list(tmp_path.glob("*.sisg-work/rounds/checkpoint.json"))
+
+
 class Killed(BaseException):
     pass
 

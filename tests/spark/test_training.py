@@ -171,6 +171,14 @@ def test_only_a_model_is_overwritten_and_only_on_request(train, corpus, tmp_path
     assert len(pd.read_parquet(tmp_path / "model" / "words")) == 10
 
 
+def test_a_folder_that_only_resembles_a_model_is_not_overwritten(train, corpus, tmp_path):
+    (tmp_path / "app" / "training").mkdir(parents=True)
+    for name in ("manifest.json", "training/data.csv"):
+        (tmp_path / "app" / name).write_text("{}")
+    with pytest.raises(SisgError, match="is not a model"):
+        train(corpus, tmp_path / "app", overwrite=True)
+
+
 def test_a_work_dir_keeps_what_else_it_holds(train, corpus, tmp_path):
     (tmp_path / "scratch").mkdir()
     (tmp_path / "scratch" / "theirs").write_text("precious")
