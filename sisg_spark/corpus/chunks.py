@@ -17,7 +17,7 @@ from sisg_spark import archives
 from sisg_spark.ragged import Ragged, runs
 from sisg_spark.settings import Settings
 from sisg_spark.sources.columns import is_list
-from sisg_spark.sources.decoding import replace_invalid
+from sisg_spark.sources.decoding import cell_as_utf8
 from sisg_spark.sources.formats import reader_for, text_columns
 from sisg_spark.sources.passages import PASSAGE_BYTES, Split, passages
 from sisg_spark.storage import Location
@@ -39,6 +39,7 @@ class Reading:
     overlong_tokens: int = 0
     ready_made_tokens: int = 0
     unsegmented_tokens: int = 0  # that look like whole phrases
+    records_without_text: int = 0
     invalid_bytes: int = 0
     invalid_in: list[str] = field(default_factory=list)
     checksum: int = 0  # the sentences' fingerprints, summed, so that their order is irrelevant
@@ -65,6 +66,8 @@ class Reading:
                 f"Replaced {self.invalid_bytes:,} invalid byte(s), some in {self.invalid_in[0]}. "
                 "A file in another encoding needs --encoding."
             )
+        if self.records_without_text:
+            yield f"{self.records_without_text:,} JSON record(s) lack the key of the text."
         if self.overlong_tokens:
             yield f"Skipped {self.overlong_tokens:,} token(s) of over {LONGEST_TOKEN} characters."
         if self.unsegmented_tokens > self.tokens / 10:
@@ -83,6 +86,7 @@ def read_files(folder: Location, settings: Settings, splits: list[Split]) -> Rea
             reader = reader_for(split, settings)
             yield from text_columns(reader)
             reading.note_invalid(reader.invalid_bytes, reader.file)
+            reading.records_without_text += reader.records_without_text
 
     reading.add(read_columns(folder, settings, columns()))
     return reading
@@ -94,10 +98,10 @@ def read_columns(folder: Location, settings: Settings, columns: Iterable[pa.Arra
     tokenizer = TokenizerRules(settings.tokenizer, spell_digits=settings.spell_digits).tokenizer
     for batch in _gathered(columns):
         if is_list(batch.type):
-            words, invalid = _valid(batch.values)
+            words, invalid = _valid(batch.values, settings.encoding)
             tokens = intern(pa.LargeListArray.from_arrays(batch.offsets, words))
         else:
-            lines, invalid = _valid(_lines(batch))
+            lines, invalid = _valid(_lines(batch), settings.encoding)
             if _ESCAPE in to_bytes(lines).values:
                 lines = pc.replace_substring_regex(lines, _COLOUR_CODE, "")
             tokens = tokenizer.split_all(lines)
@@ -135,12 +139,14 @@ def _cut(column: pa.Array) -> Iterator[pa.Array]:
         )
 
 
-def _valid(texts: pa.Array) -> tuple[pa.Array, int]:
+def _valid(texts: pa.Array, encoding: str) -> tuple[pa.Array, int]:
     """Return bytes as strings, and how many of them had to be replaced."""
     try:
         return texts.cast(pa.large_string()), 0
     except pa.ArrowInvalid:
-        repaired, counts = zip(*(replace_invalid(t or b"") for t in texts.to_pylist()), strict=True)
+        repaired, counts = zip(
+            *(cell_as_utf8(t or b"", encoding) for t in texts.to_pylist()), strict=True
+        )
         return pa.array(repaired, pa.large_string()), sum(counts)
 
 

@@ -100,7 +100,7 @@ def _arguments(manifest: Manifest) -> layout.Arguments:
     shared |= {"minn": subwords.minn if subwords.maxn else 0}
     shared |= {"buckets": subwords.buckets if subwords.maxn else 0}
     shared |= {"min_count": min(settings["min_count"], 2**31 - 1)}
-    model = next(key for key, name in layout.ALGORITHMS.items() if name == settings["algorithm"])
+    model = layout.CBOW if settings["algorithm"] == "cbow" else layout.SKIPGRAM
     return layout.Arguments(
         **shared, word_ngrams=1, loss=layout.NEGATIVE_SAMPLING, model=model, rate_updates=100
     )

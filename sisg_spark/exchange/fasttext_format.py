@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 MAGIC, VERSION = 793712314, 12
 END_OF_SENTENCE = "</s>"  # a word of fastText's own, to which it gives no n-grams
-ALGORITHMS = {1: "cbow", 2: "skipgram"}
-SUPERVISED = 3
+CBOW, SKIPGRAM, SUPERVISED = 1, 2, 3
+ALGORITHMS = {CBOW: "cbow", SKIPGRAM: "skipgram"}
 NEGATIVE_SAMPLING = 2
 NOT_PRUNED = -1
 

@@ -12,9 +12,11 @@ import pyarrow as pa
 
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import PART_FLOATS, empty_subwords
+from sisg_spark.progress import Progress
 from sisg_spark.settings import RULES
 from sisg_spark.storage import Location
 
+_NUMBER = re.compile(rb"-?\d*\.?\d+(e[-+]?\d+)?")
 _LONGEST_LINE = 1 << 21
 
 
@@ -37,17 +39,23 @@ class VecReader:
 
     def parts(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Yield (table, columns) for each file of the model."""
-        total, step = 0, max(PART_FLOATS // self._dim, 1)
+        total, step, seen = 0, max(PART_FLOATS // self._dim, 1), set()
         vectors = np.empty((step, self._dim), np.float32)
         while words := [
             self._parse(number, line, row)
             for row, (number, line) in zip(vectors, self._lines, strict=False)
         ]:
             total += len(words)
-            counts = np.zeros(len(words), np.int64)
-            yield (
-                "words",
-                {"word": pa.array(words), "count": counts, "vector": vectors[: len(words)]},
+            first = {
+                word: row for row, word in reversed(list(enumerate(words))) if word not in seen
+            }
+            seen.update(first)
+            rows = np.array(sorted(first.values()), np.int64)
+            columns = {"word": pa.array(words).take(rows), "vector": vectors[rows]}
+            yield "words", columns | {"count": np.zeros(len(rows), np.int64)}
+        if total > len(seen):
+            Progress().warn(
+                f"{total - len(seen):,} word(s) come again. Each keeps its first vector."
             )
         if not total or self._promised not in (None, total):
             raise UsageError(
@@ -67,7 +75,7 @@ class VecReader:
         if (
             len(values) != self._dim
             or not np.isfinite(values).all()
-            or (words and _is_decimal(last))
+            or (words and _NUMBER.fullmatch(last))
         ):
             raise UsageError(
                 f"{self._file}, line {number:,}: expected a word and {self._dim} finite numbers, "
@@ -84,12 +92,12 @@ class VecReader:
         for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
             if len(line) == _LONGEST_LINE:
                 raise UsageError(f"{self._file}, line {number:,}: over 2 MB, so this is no .vec.")
+            if number > 1 and not line.endswith(("\n", " ")):
+                Progress().warn(
+                    f"{self._file} has no final line end. Check that it is not cut short."
+                )
             content = line.encode("latin-1")
             if content := (
                 content if number > 1 else content.removeprefix(codecs.BOM_UTF8)
             ).strip():
                 yield number, content
-
-
-def _is_decimal(field: bytes) -> bool:
-    return re.fullmatch(rb"-?\d*\.\d+(e[-+]?\d+)?", field) is not None

@@ -90,6 +90,8 @@ class Model:
     ) -> list[tuple[str, float]]:
         if k < 0:
             raise UsageError(f"k must be 0 or more, not {k}.")
+        if min_count > 0 and not self._vectors.arrays.counts[0]:
+            raise UsageError("A model from a .vec has no counts, so min_count cannot be used.")
         candidates = int(np.count_nonzero(self._vectors.arrays.counts >= min_count))
         found = nearest(self._vectors, query, k, excluded[None], candidates)
         words = self._vectors.lexicon.words.take(found.words.values).to_pylist()
@@ -113,4 +115,4 @@ def _column(texts: Iterable[str]) -> pa.Array:
         raise TypeError(f"Pass a list of strings, such as [{texts[:40]!r}].")
     # As bytes, since a Python string may hold lone surrogates, which Arrow's strings refuse.
     encoded = [t.encode(errors="surrogatepass") if isinstance(t, str) else t for t in texts]
-    return pa.array(encoded, pa.large_binary())
+    return pa.array(encoded, pa.large_binary(), from_pandas=True)

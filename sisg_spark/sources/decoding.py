@@ -50,6 +50,13 @@ def replace_invalid(text: bytes) -> tuple[bytes, int]:
     return repaired, repaired.count(_REPLACEMENT) - text.count(_REPLACEMENT)
 
 
+def cell_as_utf8(cell: bytes, encoding: str) -> tuple[bytes, int]:
+    """As `replace_invalid`, for a table's bytes, which are in `encoding` if they are not UTF-8."""
+    if not _is_utf8(cell):
+        cell = cell.decode(encoding, _UNDECODED).encode(errors="surrogateescape")
+    return replace_invalid(cell)
+
+
 def repair(text: bytes, file: Location, encoding: str) -> tuple[bytes, int]:
     """As `replace_invalid`, but refuse text that is plainly in some other encoding."""
     repaired, invalid = replace_invalid(text)
@@ -60,7 +67,7 @@ def repair(text: bytes, file: Location, encoding: str) -> tuple[bytes, int]:
     widespread = invalid > len(text) / (1000 if invalid >= 10 else 25)
     if invalid > 2 and invalid > valid / 4 and widespread:
         raise UsageError(
-            f"{file} is not {encoding} text: {invalid:,} of {len(text):,} bytes are invalid. "
+            f"{file} is not all in {encoding}: {invalid:,} of {len(text):,} bytes are invalid. "
             "Name its encoding, as in --encoding cp1252, koi8-r or cp949."
         )
     return repaired, invalid

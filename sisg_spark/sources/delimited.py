@@ -14,14 +14,17 @@ import pyarrow as pa
 from sisg_spark.compression import stream_of
 from sisg_spark.sources.decoding import open_utf8
 from sisg_spark.sources.passages import PASSAGE_BYTES, passages
-from sisg_spark.sources.reader import LONGEST_RECORD, SAMPLE_RECORDS, Reader
+from sisg_spark.sources.reader import LONGEST_RECORD, SAMPLE_RECORDS, Reader, number_type
 
 _DELIMITERS = ("\t", ";", ",", "|")
 _ONE_COLUMN = "\x1f"  # a delimiter that text does not hold
 _SAMPLE_CHARACTERS = 1 << 20
 _TITLE_ROWS = 20
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
-_NOT_WORDS = re.compile(r"[\W\d_]*|\d[\d:.,/ T+-]*(Z|[AP]M)?|(?i:true|false|null|nan|n/?a)")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_NUMBER = re.compile(rf"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?|{_THOUSANDS.pattern}")
+_NOTHING = re.compile(r"|null|none|nan|#?n/?a|\\n", re.IGNORECASE)
+_UNNAMED = re.compile(r"_c\d+")
+_NOT_WORDS = re.compile(r"[\W\d_]*|\d[\d:.,/ T+-]*(Z|[AP]M)?|(?i:true|false)")
 
 
 class _Record(NamedTuple):
@@ -45,10 +48,12 @@ class DelimitedReader(Reader):
         asked = {name.lower() for name in self.settings.column}
         if not sample and not self._has_rows():  # as Spark writes for an empty partition
             return pa.schema([])
-        return pa.schema(
-            (name, pa.string() if name.lower() in asked else _type(sample, at))
-            for at, name in enumerate(names)
-        )
+        is_all, fields = self.split.file.size < _SAMPLE_CHARACTERS and len(sample) < 100, []
+        for at, name in enumerate(names):
+            cells = [cell.strip() for row in sample for cell in row[at : at + 1]]
+            kind = pa.string() if name.lower() in asked else _type(name, cells, is_all=is_all)
+            fields.append((name, kind))
+        return pa.schema(fields)
 
     def rows(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         if self.split.first:
@@ -80,18 +85,24 @@ class DelimitedReader(Reader):
     ) -> pa.RecordBatch:
         columns = []
         for field, place in zip(schema, places, strict=True):
-            values: list[Any] = [record.cells[place] for record in records]
-            if field.type == pa.float64():
-                values = [self._number(r.line, field.name, r.cells[place].strip()) for r in records]
-            columns.append(
-                pa.array(values, pa.float64() if field.type == pa.float64() else pa.string())
-            )
+            if field.type in (pa.float64(), pa.int64()):
+                numbers = [self._number(r.line, field, r.cells[place].strip()) for r in records]
+                columns.append(pa.array(numbers, field.type))
+            else:
+                columns.append(pa.array([record.cells[place] for record in records], pa.string()))
         return pa.record_batch(columns, schema.names)
 
-    def _number(self, line: int, name: str, cell: str) -> float | None:
-        if cell and not _NUMBER.fullmatch(cell):
-            raise self.malformed(line, f"{name} is {cell!r:.40}, where other records have a number")
-        return float(cell.replace(",", ".")) if cell else None
+    def _number(self, line: int, field: pa.Field, cell: str) -> float | None:
+        if _NOTHING.fullmatch(cell):
+            return None
+        # Spreadsheets that write decimal commas put semicolons between cells.
+        is_grouped = self._layout.delimiter != ";" and _THOUSANDS.fullmatch(cell)
+        digits = cell.replace(",", "" if is_grouped else ".")
+        try:
+            return int(digits) if field.type == pa.int64() else float(digits)
+        except ValueError:
+            problem = f"{field.name} is {cell!r:.40}, where other records have a number"
+            raise self.malformed(line, problem) from None
 
     def _lines(self, *, count_invalid: bool) -> Iterator[str]:
         with open_utf8(self.file, self.settings.encoding) as stream:
@@ -139,22 +150,16 @@ def _layout(head: list[str], delimiter: str, asked: set[str]) -> _Layout:
 
     def is_header(at: int) -> bool:
         cells = records[at].cells
-        if asked:
+        if asked and not all(map(_UNNAMED.fullmatch, asked)):
             return asked <= {_name(cell).lower() for cell in cells}
-        if used == 1:  # only the gap below it tells a title from the header
-            is_title = (
-                at < 2 and len(records) > at + 2 and records[at + 1].line > records[at].line + 1
-            )
-            return not (is_title and len(cells[0].split()) > 1)
-        filled = sum(map(bool, cells))
-        return not cells[0].startswith("# ") and (filled > used / 2 or not cells[0])
+        is_full = len(cells) >= used and (sum(map(bool, cells)) > used / 2 or not cells[0])
+        return is_full and not cells[0].startswith("# ") and not _is_title(records[at : at + 3])
 
     at = next(filter(is_header, range(min(len(records), _TITLE_ROWS))), 0)
     header, sample = records[at], [record.cells for record in records[at + 1 :]]
     names = [_name(cell) or f"_c{column}" for column, cell in enumerate(header.cells)]
-    is_data = any(len(name.split()) > 8 for name in names) or (
-        _NUMBER.fullmatch(names[0]) and names[:2] != ["0", "1"] and len(names) > 1
-    )
+    is_data = any(len(name.split()) > 3 for name in names) or any(map(_UNNAMED.fullmatch, asked))
+    is_data |= any(map(_NUMBER.fullmatch, names)) and not {"0", "1"} <= set(names)  # pandas' names
     if is_data and not asked & {name.lower() for name in names}:  # no header: named as Spark does
         names = [f"_c{column}" for column in range(len(names))]
         return _Layout(delimiter, names, header.line, [header.cells, *sample])
@@ -162,15 +167,27 @@ def _layout(head: list[str], delimiter: str, asked: set[str]) -> _Layout:
     return _Layout(delimiter, names, header.line + header_lines, sample)
 
 
+def _is_title(records: list[_Record]) -> bool:
+    """Whether the first record is a phrase that a gap sets off from what could be a header."""
+    if len(records) < 3:
+        return False
+    first, second, third = records
+    is_set_off = second.line > first.line + 1 and third.line == second.line + 1
+    could_be_names = all(len(c.split()) <= 3 and not _NUMBER.fullmatch(c) for c in second.cells)
+    return is_set_off and could_be_names and any(len(cell.split()) > 1 for cell in first.cells)
+
+
 def _name(cell: str) -> str:
     return " ".join(cell.strip('\ufeff" ').split())
 
 
-def _type(sample: list[list[str]], column: int) -> pa.DataType:
+def _type(name: str, cells: list[str], *, is_all: bool) -> pa.DataType:
     """A column is text if it is mostly words. Dates, flags and the like are kept, as bytes."""
-    cells = [cell for row in sample for cell in map(str.strip, row[column : column + 1]) if cell]
-    if cells and all(_NUMBER.fullmatch(cell) for cell in cells):
-        return pa.float64()
+    cells = [cell for cell in cells if not _NOTHING.fullmatch(cell)]
+    if not cells:  # its text may come after the sample
+        return pa.binary() if is_all or _UNNAMED.fullmatch(name) else pa.string()
+    if all(_NUMBER.fullmatch(cell) for cell in cells):
+        return number_type([int(c) if re.fullmatch(r"-?\d{1,19}", c) else 0.5 for c in cells])
     wordy = sum(not _NOT_WORDS.fullmatch(cell) for cell in cells)
     return pa.string() if wordy > len(cells) / 3 else pa.binary()
 
@@ -202,7 +219,9 @@ def _records(
                 return
             except csv.Error:
                 continue
-            if width in (None, len(attempts[-1][0])) or not attempts[-1][0]:
+            if delimiter == "\t" and _are_whole_rows(feed.taken, width):  # two stray quotes
+                attempts.pop()
+            elif width in (None, len(attempts[-1][0])) or not attempts[-1][0]:
                 attempts.reverse()
                 break
         cells, taken = attempts[0] if attempts else ([], 1)
@@ -210,6 +229,11 @@ def _records(
             yield _Record(line, cells, bool(attempts))
         feed.accept(taken)
         line += taken
+
+
+def _are_whole_rows(lines: list[str], width: int | None) -> bool:
+    widths = {line.count("\t") + 1 for line in lines if line.strip()}
+    return len(lines) > 2 and len(widths) == 1 and 1 < min(widths) == (width or min(widths))
 
 
 class _Feed:

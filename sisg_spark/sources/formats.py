@@ -35,6 +35,7 @@ _EXTENSION = re.compile(r"\.([a-z]+)(?:-p\d+p\d+)?(?:\.(?:gz|gzip|bz2|zst|zstd|x
 _SIGNATURES = {
     "parquet": re.compile(rb"PAR1[\x15\x19]"),
     "orc": re.compile(rb"ORC[^\t\n\r -~]|ORC\n[\x00-\x1f]|ORC.\0\0", re.DOTALL),
+    "jsonl": re.compile(rb'(\xef\xbb\xbf)?\s*\{ *"[^"\n]+" *:'),
     "wikipedia": re.compile(rb"(<\?xml[^>]*>\s*)?<mediawiki "),
 }
 
@@ -82,6 +83,8 @@ def _sampled(rows: pa.RecordBatch, path: list[str], reader: Reader) -> pa.Record
     """Draw a number for each row, the same in every run. So a small sample lies within a larger."""
     text = column_at(rows, path).buffers()[-1] or b""
     seed = [reader.settings.seed, zlib.crc32(reader.file.name.encode()), zlib.crc32(text)]
+    plain = [c.cast(pa.large_string()) if c.type == pa.string_view() else c for c in rows.columns]
+    rows = pa.record_batch(plain, rows.schema.names)  # Arrow cannot filter string views
     return rows.filter(np.random.default_rng(seed).random(len(rows)) < reader.settings.sample)
 
 

@@ -4,23 +4,32 @@ import codecs
 import io
 import json
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Any
 
 import pyarrow as pa
 
 from sisg_spark.sources.decoding import open_utf8
 from sisg_spark.sources.passages import PASSAGE_BYTES
-from sisg_spark.sources.reader import LONGEST_RECORD, SAMPLE_RECORDS, Reader
+from sisg_spark.sources.reader import LONGEST_RECORD, SAMPLE_RECORDS, Reader, number_type
 
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab inside a string is plain enough
+_STRING, _DOUBLE = pa.string(), pa.float64()
 _MISFIT = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
 class JsonLinesReader(Reader):
     def schema(self) -> pa.Schema:
-        first_lines = islice(self._lines(0, PASSAGE_BYTES), SAMPLE_RECORDS)
-        records = [self._parse(at, line.decode(errors="replace")) for at, line in first_lines]
+        lines = self._lines(0, LONGEST_RECORD)
+        parsed = (self._parse(at, line.decode(errors="replace")) for at, line in lines)
+        records = list(islice(parsed, SAMPLE_RECORDS))
+        unseen = {name.lower() for name in self.settings.column}
+        for number, record in enumerate(chain(records[:], parsed)):  # a key may start later
+            keys = {key.lower() for key in record}
+            if found := {name for name in unseen if {name, name.partition(".")[0]} & keys}:
+                records += [record] * (number >= SAMPLE_RECORDS)
+            if not (unseen := unseen - found):
+                break
         return pa.schema(_fields(records))
 
     def rows(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -29,6 +38,8 @@ class JsonLinesReader(Reader):
             offsets, lines = zip(*group, strict=True)
             texts = self.repaired(b"\n".join(lines)).decode().split("\n")
             records = list(map(self._parse, offsets, texts))
+            wanted = set(schema.names)
+            self.records_without_text += sum(map(wanted.isdisjoint, records))
             yield pa.record_batch([self._column(f, offsets, records) for f in schema], schema.names)
 
     def _lines(self, start: int, stop: int) -> Iterator[tuple[int, bytes]]:
@@ -109,7 +120,9 @@ def _type(values: list[Any], depth: int) -> pa.DataType:
         return pa.struct(_fields(alike, depth + 1))
     if kind is list and depth < 8:
         return pa.list_(_type([item for value in alike for item in value], depth + 1))
-    return {bool: pa.bool_(), int: pa.float64(), float: pa.float64()}.get(kind, pa.string())
+    if kind in (int, float):
+        return number_type([value for value in values if type(value) in (int, float)])
+    return pa.bool_() if kind is bool else pa.string()
 
 
 def _conformed(value: Any, kind: pa.DataType) -> Any:
@@ -123,11 +136,8 @@ def _conformed(value: Any, kind: pa.DataType) -> Any:
     if isinstance(value, dict) and pa.types.is_struct(kind):
         return {field.name: _conformed(value.get(field.name), field.type) for field in kind}
     if type(value) in (int, float):
-        return str(value) if kind == _STRING else float(value)
+        return str(value) if kind == _STRING else float(value) if kind == _DOUBLE else value
     return value
-
-
-_STRING = pa.string()
 
 
 def _valid(text: str) -> str:

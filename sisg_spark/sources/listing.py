@@ -33,7 +33,8 @@ def list_files(
         matches = [pattern] if pattern.exists() else list(_glob(pattern))
         if not matches:
             raise UsageError(f"The input {pattern} does not exist. Check the path.")
-        for file, inner_name in (found for match in matches for found in _walk(match)):
+        # A glob can reach a file twice, as ** does through the file's folder.
+        for file, inner_name in dict(each for match in matches for each in _walk(match)).items():
             is_ours = any(folder.contains(file.location) for folder in ignore)
             if is_ours or ".sisg-work/" in file.location.path:
                 continue

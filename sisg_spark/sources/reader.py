@@ -14,6 +14,12 @@ LONGEST_RECORD = 256 << 20  # bytes, of a table's row or an article; a line of t
 SAMPLE_RECORDS = 1000  # from which a format with no schema gets one
 
 
+def number_type(sample: list[float]) -> pa.DataType:
+    """Return double, since a column of whole numbers may go on with fractions, but not for ids."""
+    are_whole = all(isinstance(number, int) and abs(number) < 2**63 for number in sample)
+    return pa.int64() if are_whole and max(map(abs, sample)) >= 2**40 else pa.float64()
+
+
 class Reader(ABC):
     """Reads one split of one file. All splits of a file together give each row once."""
 
@@ -21,7 +27,7 @@ class Reader(ABC):
 
     def __init__(self, split: Split, settings: Settings) -> None:
         self.split, self.file, self.settings = split, split.file.location, settings
-        self.invalid_bytes = 0
+        self.invalid_bytes = self.records_without_text = 0
 
     @abstractmethod
     def schema(self) -> pa.Schema:

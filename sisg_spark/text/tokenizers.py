@@ -19,7 +19,13 @@ RULES_VERSION = 1  # a model is served by the rules that it was trained with
 LONGEST_TOKEN = 256  # characters; longer ones are skipped in training, and get no n-grams
 
 _NOT_SPACE = re.compile(r"[^\0\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+")
-_APOSTROPHES = re.compile(r"[\u2018\u2019\u201b]")
+_PLAINER = {
+    **dict.fromkeys("\u2018\u2019\u201b\xb4", "'"),
+    **dict.fromkeys("\u2010\u2011", "-"),
+    **dict.fromkeys("\xad\u2060\ufeff", ""),  # invisible, and no end of a word
+    "\u2122": " ",  # the trade mark sign, which NFKC would join to its word as letters
+}
+_FANCY = re.compile(f"[{''.join(_PLAINER)}]")
 _DIGIT = re.compile(r"\d")
 _DIGIT_NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _PICTOGRAPH = (
@@ -117,9 +123,23 @@ def too_long(words: pa.Array) -> Array:
 def _words(text: str) -> list[str]:
     if text.isascii():
         return _word_pattern(unicode=False).findall(text.lower())
+    text = _plainer(text)
+    if len(text) > LONGEST_TOKEN:  # normalising takes quadratic time in a run of marks
+        text = _endless_marks().sub(r"\1", text)
     # Lower case can undo the normal form, and a token must tokenise to itself.
     text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).lower())
-    return _word_pattern(unicode=True).findall(_APOSTROPHES.sub("'", text))
+    return _word_pattern(unicode=True).findall(_plainer(text))
+
+
+def _plainer(text: str) -> str:
+    return _FANCY.sub(lambda fancy: _PLAINER[fancy[0]], text)
+
+
+@cache
+def _endless_marks() -> re.Pattern[str]:
+    """Match a run of marks, and capture enough of it that its token stays over the limit."""
+    mark = rf"(?:{_marks()}|[\uff9e\uff9f])"
+    return re.compile(f"(?<!{mark})({mark}{{{LONGEST_TOKEN + 8}}}){mark}++")
 
 
 @cache
@@ -130,6 +150,7 @@ def _word_pattern(*, unicode: bool) -> re.Pattern[str]:
     return re.compile(f"{_EMOJI}|{word}" if unicode else word)
 
 
+@cache
 def _marks() -> str:
     """Return a pattern for one combining mark, for which `re` has no name."""
 

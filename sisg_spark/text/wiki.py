@@ -11,11 +11,17 @@ from sisg_spark.errors import UsageError
 
 _INVISIBLE_TAGS = {"ref", "references", "table", "math", "chem", "gallery", "imagemap", "timeline"}
 _INVISIBLE_TAGS |= {"score", "graph", "mapframe", "syntaxhighlight", "source", "templatestyles"}
+_INVISIBLE_TAGS |= {"maplink", "hiero", "ce", "inputbox", "categorytree", "indicator"}
+_BLOCK_TAGS = {"p", "div", "li", "dt", "dd", "ul", "ol", "blockquote", "center", "poem"}
+_TABLE_INDENT = re.compile(r"^[: ]+(?=\{\|)", re.MULTILINE)
+_SCRIPT_VARIANTS = re.compile(r"-\{(?:\w\|)?(?: ?[a-z-]{2,10}:)?([^;{}]*)(?:;[^{}]*)?\}-")
 _MEDIA_FILE = re.compile(
     r".+:.+\.(jpe?g|png|gif|svg|tiff?|webp|og[gav]|webm|pdf|wav|mp3|mid)", re.I
 )
 _OTHER_LANGUAGE = re.compile(r"([a-z]{2,3}(-[a-z]+)*|simple):.*")
-_PICTURE_OPTION = re.compile(r"\S*|\d*x?\d+ ?px|\w+ ?=.*|upright [\d.]+", re.DOTALL)
+_PICTURE_OPTION = re.compile(
+    r"[^\s\u2e80-\ud7ff]{0,14}|\S{1,5}|\d*x?\d+ ?px|\w+ ?=.*|upright [\d.]+", re.DOTALL
+)
 _LEFTOVER = re.compile(r"'{2,}|__[^\W_]+(_[^\W_]+)*__")
 
 
@@ -37,7 +43,8 @@ def visible_text(markup: str, namespaces: Namespaces) -> str:
     except ImportError:
         raise UsageError("Wikipedia dumps need mwparserfromhell on the executors.") from None
     # Bold and italic marks are often unbalanced, which would make the parser give up on more.
-    return _LEFTOVER.sub("", _shown(parse(markup, skip_style_tags=True), namespaces))
+    code = parse(_TABLE_INDENT.sub("", markup), skip_style_tags=True)
+    return _LEFTOVER.sub("", _SCRIPT_VARIANTS.sub(r"\1", _shown(code, namespaces)))
 
 
 def _shown(code: Any, namespaces: Namespaces) -> str:
@@ -56,6 +63,8 @@ def _node(node: Any, namespaces: Namespaces) -> str:
             return _shown(node.title, namespaces) or " "
         case "Wikilink":
             return _link(node, namespaces)
+        case "Tag" if str(node.tag).strip().lower() in _BLOCK_TAGS:
+            return f"\n{_shown(node.contents, namespaces)}\n"
         case "Tag" if str(node.tag).strip().lower() not in _INVISIBLE_TAGS:
             return _shown(node.contents, namespaces) or " "
         case "Comment":
@@ -67,11 +76,9 @@ def _link(link: Any, namespaces: Namespaces) -> str:
     target, label = str(link.title).strip(), _shown(link.text, namespaces)
     prefix = target.partition(":")[0].strip().lower() if ":" in target else None
     if prefix in namespaces.files or _MEDIA_FILE.fullmatch(target):
-        # Options have names in each language, so a caption is known by being several words.
+        # Options have names in each language, so a caption is known by being more than a word.
         parts = [part.strip() for part in label.split("|")]
-        captions = [
-            p for p in parts if not _PICTURE_OPTION.fullmatch(p) or (len(p) > 14 and "=" not in p)
-        ]
+        captions = [part for part in parts if not _PICTURE_OPTION.fullmatch(part)]
         return f"\n{captions[-1]}\n" if captions else " "
     if prefix in namespaces.categories or (not label and _OTHER_LANGUAGE.fullmatch(target)):
         return " "

@@ -116,3 +116,11 @@ def test_a_vec(tmp_path, resave):
 def test_a_bad_vec_is_refused(tmp_path, content, message):
     (tmp_path / "bad.vec").write_bytes(content)
     assert message in refusal(tmp_path / "bad.vec", tmp_path)
+
+
+def test_a_repeated_word_keeps_its_first_vector_and_a_vec_has_no_counts(tmp_path):
+    (tmp_path / "a.vec").write_text("3 2\ncat 1 0\ndog 0 1\ncat 1 1\n")
+    model, err = imported(tmp_path / "a.vec", tmp_path)
+    assert (model.words, model.vectors(["cat"]).tolist()) == (["cat", "dog"], [[1, 0]])
+    assert "1 word(s) come again" in err
+    assert "no counts" in sisg("nearest", tmp_path / "model", "cat", "--min-count", 1).err

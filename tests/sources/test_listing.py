@@ -26,6 +26,7 @@ def listed(tmp_path):
     [
         (".", NAMES[:4]),
         ("b, ü [1].TXT", ["b, ü [1].TXT"]),
+        ("**/*", NAMES[:4]),
         ("*.txt", ["a.txt"]),
         ("day=?", NAMES[2:4]),
         ("**/*.txt", ["a.txt", *NAMES[2:4]]),

@@ -11,7 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import orc
 
-from sisg_spark import SisgError
+from sisg_spark import Settings, SisgError
+from sisg_spark.sources.filtering import filter_columns, rows_to_filter
+from sisg_spark.sources.listing import InputFile
+from sisg_spark.sources.passages import Split
+from sisg_spark.storage import Location
 from tests.support import texts
 from tests.support.reading import read, shrink_passages
 
@@ -49,6 +53,11 @@ FILES = {
     "no-header.csv": delimited(header=False),
     "as-spark-writes.csv": delimited(doublequote=False, escapechar="\\", quoting=csv.QUOTE_ALL),
     "never-quoted.tsv": "id\ttext\n" + "".join(f'1\t"{line}\n' for line in LINES),
+    "stray-quotes.tsv": 'id\tsize\ttext\n1\t"5\t\n'
+    + "".join(f"2\t6\t{x}\n" for x in LINES)
+    + '3\t7"\t\n',
+    "two-columns.csv": "Posts of May, final\n\nid,text\n" + "".join(f"1,{x}\n" for x in LINES),
+    "part-00000": JSON_LINES,
     "dates.csv": "day,seen,text\n" + "".join(f"2024-05-01,true,{x}\n" for x in LINES),
     "one-column.csv": "text\n" + "\n".join(LINES).replace(" the ", ", the "),
     "utf16.csv.gz": gzip.compress(delimited("\t").encode("utf-16")),
@@ -94,6 +103,40 @@ def test_any_cells_survive_csv(tmp_path_factory, cells, delimiter):
 
 def test_a_header_alone_is_an_empty_table(tmp_path):
     assert read(tmp_path, "id,text\n\n", name="a.csv")[0].tokens == 0
+
+
+def test_columns_with_no_header_are_named_as_spark_names_them(tmp_path):
+    found = read(tmp_path, "ham\tgo now\nspam\tfree entry\n", name="a.tsv", column="_c1")[1]
+    assert found == Counter(["go now", "free entry"])
+
+
+def test_text_that_starts_after_the_sample_is_not_missed(tmp_path):
+    with pytest.raises(SisgError, match=r"several columns of text \(user, comment\)"):
+        read(tmp_path, "user,comment\n" + "ann,\n" * 1200 + "bob,hello\n", name="a.csv")
+    records = '{"id": 1}\n' * 1200 + '{"text": "hello"}\n'
+    reading, found = read(tmp_path, records, name="a.jsonl", column="text")
+    assert (found, reading.records_without_text) == (Counter(["hello"]), 1200)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "numbers"),
+    [
+        ("a.csv", 'n,text\n"1,200",a\nNA,b\n2.5,c\n', [1200, None, 2.5]),
+        ("a.csv", "n;text\n1,200;a\n", [1.2]),
+        ("a.jsonl", '{"n": 1234567890123456789, "text": "a"}', [1234567890123456789]),
+    ],
+)
+def test_a_filter_is_given_the_numbers_that_were_meant(tmp_path, name, content, numbers):
+    (tmp_path / name).write_text(content)
+    splits = [Split(InputFile(Location.of(tmp_path / name), len(content)), 0, 1)]
+    settings = Settings(where="n > 1")
+    [rows] = rows_to_filter(settings, filter_columns(settings, splits)[0], splits)
+    assert rows["n"].to_pylist() == numbers
+
+
+def test_a_column_of_bytes_follows_the_encoding(tmp_path):
+    table = columnar(pq.write_table, [{"raw": "café été".encode("cp1252")}])
+    assert read(tmp_path, table, column="raw", encoding="cp1252")[1] == Counter(["café été"])
 
 
 def test_a_total_row_does_not_make_a_column_text(tmp_path):

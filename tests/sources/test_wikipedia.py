@@ -73,6 +73,8 @@ def test_other_xml_and_a_broken_page_are_named(tmp_path):
     ("markup", "words"),
     [
         ("== History ==\n'''Bold''' and ''odd in 1984", "history bold and odd in 1984"),
+        ("<ul><li>a</li><li>b</li></ul>\n:{|\n| cell\n|}\n-{zh-hans:甲;zh-hant:乙}-", "a b 甲"),
+        ("[[File:A.jpg|thumb|東京タワーの夜景]]", "東京タワーの夜景"),
         ("[[Cat]]s and [[Dog (animal)|dogs]]", "cats and dogs"),
         ("a{{box|x={{inner}}}} b<ref name=x>source</ref> c<ref name=y/><!-- no -->", "a b c"),
         ("a\n{| class=x\n|-\n| cell\n|}\nb <math>x^2</math> __NOTOC__", "a b"),

@@ -22,6 +22,7 @@ TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from(AWKWARD), max_size
         ("👩🏽\u200d🚀 🇩🇪🇫🇷 ❤\ufe0f!", ["👩🏽\u200d🚀", "🇩🇪", "🇫🇷", "❤\ufe0f"]),
         ("a\0b\xa0c\u2009d\u3000e", ["a", "b", "c", "d", "e"]),
         ("?! © +", []),
+        ("hy\xadphen co\u2011op don´t Brand™", ["hyphen", "co-op", "don't", "brand"]),
     ],
 )
 def test_words(text, tokens):
@@ -48,3 +49,8 @@ def test_a_column_is_split_as_each_of_its_texts_is(name, texts):
 def test_a_token_tokenises_to_itself(name, text):
     split = TOKENIZERS[name].split
     assert [split(token) for token in split(text)] == [[token] for token in split(text)]
+
+
+def test_a_megabyte_of_marks_is_one_token_past_the_limit():
+    [token] = TOKENIZERS["words"].split("a" + "\u0301\u0316" * 250_000)
+    assert 256 < len(token) < 300
