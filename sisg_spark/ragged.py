@@ -32,8 +32,8 @@ class Ragged(NamedTuple):
 
     def filter(self, keep: Array) -> "Ragged":
         """Return the same lists with only the values where `keep` is true."""
-        dropped = np.flatnonzero(~keep)
-        return Ragged(self.starts - np.searchsorted(dropped, self.starts), self.values[keep])
+        kept = np.flatnonzero(keep)
+        return Ragged(np.searchsorted(kept, self.starts), self.values.take(kept))
 
 
 def runs(first: Array | int, lengths: Array) -> Array:

@@ -11,7 +11,7 @@ from sisg_spark.errors import UsageError
 from sisg_spark.model.format import read_manifest, vector_column
 from sisg_spark.model.neighbours import nearest
 from sisg_spark.model.unpacking import mapped, unpack
-from sisg_spark.model.vectors import Vectors, unit
+from sisg_spark.model.vectors import Vectors, distinct_texts, unit
 from sisg_spark.ragged import Array, Ragged, runs
 from sisg_spark.storage import Location
 from sisg_spark.text.lexicon import UNKNOWN
@@ -53,7 +53,7 @@ class Served:
         most = min(int(wanted.max(initial=0)), len(vectors.lexicon.words))
         if most > MOST_NEIGHBOURS:
             raise UsageError(f"k must be at most {MOST_NEIGHBOURS:,}, not {wanted.max():,}.")
-        distinct = _text(words).cast(pa.large_binary()).fill_null(b"").dictionary_encode()
+        distinct = distinct_texts(_text(words))
         itself = vectors.positions(vectors.tokens_of_words(distinct.dictionary))
         found = nearest(vectors, vectors.of_words(distinct.dictionary), most, itself[:, None])
         rows = distinct.indices.to_numpy()

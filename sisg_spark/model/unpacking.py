@@ -24,10 +24,11 @@ from sisg_spark.model.format import Manifest, read_checked, read_table
 from sisg_spark.ragged import Array, Ragged
 from sisg_spark.records import to_json
 from sisg_spark.storage import Location
-from sisg_spark.text.lexicon import Lexicon
+from sisg_spark.text.lexicon import UNKNOWN, Lexicon
 from sisg_spark.text.strings import from_bytes, to_bytes
 
 _DEFAULT_SIZE = "20g"
+_MOST_INDEXED_BUCKETS = 1 << 24
 _LAYOUT = 1  # of an unpacked copy
 
 
@@ -58,6 +59,7 @@ class Unpacked(NamedTuple):
     vectors: Array
     norms: Array
     buckets: Array  # ascending
+    bucket_rows: Array  # the row of every bucket, or UNKNOWN; empty if there are too many
     subwords: Array
     word_levels: Array  # what each byte stands for in a compressed table; otherwise empty
     subword_levels: Array
@@ -138,12 +140,21 @@ def _write(model: Location, manifest: Manifest, folder: Path) -> None:
         small["fingerprints"], small["positions"] = lexicon.fingerprints, lexicon.positions
         small["counts"], small["norms"] = np.concatenate(counts), np.concatenate(norms)
         small["buckets"] = np.concatenate([np.zeros(0, np.int32), *buckets])
+        small["bucket_rows"] = _rows_by_bucket(small["buckets"], manifest.subwords.buckets)
         small["rules"] = np.array([json.dumps(to_json([manifest.tokenizer, manifest.subwords]))])
         for name, array in small.items():
             np.save(draft / f"{name}.npy", array)
         draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _rows_by_bucket(reached: Array, buckets: int) -> Array:
+    if buckets > _MOST_INDEXED_BUCKETS or not len(reached):
+        return np.zeros(0, np.int32)
+    rows = np.full(buckets, UNKNOWN, np.int32)
+    rows[reached] = np.arange(len(reached))
+    return rows
 
 
 def _copied(

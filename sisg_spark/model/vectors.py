@@ -28,7 +28,15 @@ class Vectors:
         self.dim: int = arrays.vectors.shape[1]
 
     def of_words(self, words: pa.Array) -> Array:
-        return self.mean(self.tokens_of_words(words))
+        """Return `mean(tokens_of_words(words))` by a shorter way: this is the hot path."""
+        distinct = distinct_texts(words)
+        positions = self.lexicon.find(distinct.dictionary)
+        vectors, unknown = self.words.take(positions), np.flatnonzero(positions == UNKNOWN)
+        is_token = self.tokenizer.is_plain(distinct.dictionary.take(unknown))
+        self._fill_unseen(vectors, distinct.dictionary.view(pa.large_string()), unknown[is_token])
+        if len(others := unknown[~is_token]):
+            vectors[others] = self.mean(self.tokenizer.split_all(distinct.dictionary.take(others)))
+        return vectors.take(distinct.indices.to_numpy(), axis=0)
 
     def mean(self, tokens: Tokens) -> Array:
         """Return the mean of each text's token vectors."""
@@ -48,11 +56,14 @@ class Vectors:
         """Return the stored vector of each known token, and for any other its n-grams' mean."""
         positions = self.lexicon.find(tokens)
         vectors = self.words.take(positions)
-        vectors[positions == UNKNOWN] = 0
-        unseen = np.flatnonzero((positions == UNKNOWN) & ~too_long(tokens))
+        self._fill_unseen(vectors, tokens, np.flatnonzero(positions == UNKNOWN))
+        return vectors
+
+    def _fill_unseen(self, vectors: Array, tokens: pa.Array, unseen: Array) -> None:
+        is_too_long = too_long(tokens.take(unseen))
+        vectors[unseen[is_too_long]], unseen = 0, unseen[~is_too_long]
         for batch in _batches(unseen, to_bytes(tokens).lengths[unseen] + 2, _UNSEEN_BYTES):
             vectors[batch], _ = self.of_ngrams(tokens.take(batch))
-        return vectors
 
     def of_ngrams(self, tokens: pa.Array) -> tuple[Array, Array]:
         """Return the mean of each token's n-gram rows, and how many n-grams it has."""
@@ -63,7 +74,7 @@ class Vectors:
 
     def tokens_of_words(self, words: pa.Array) -> Tokens:
         """Tokenise, but leave known words whole: a ready-made token may hold spaces."""
-        distinct = words.cast(pa.large_binary()).fill_null(b"").dictionary_encode()
+        distinct = distinct_texts(words)
         is_known = self.lexicon.find(distinct.dictionary) != UNKNOWN
         others = self.tokenizer.split_all(distinct.dictionary.filter(~is_known))
         known = distinct.dictionary.filter(is_known).view(pa.large_string())
@@ -84,6 +95,8 @@ class Vectors:
     def bucket_rows(self, buckets: Array) -> Array:
         """Return each bucket's row of the subword table, or UNKNOWN."""
         known = self.arrays.buckets
+        if len(self.arrays.bucket_rows):
+            return self.arrays.bucket_rows.take(buckets)
         if not len(known):
             return np.full(len(buckets), UNKNOWN)
         at = np.minimum(np.searchsorted(known, buckets), len(known) - 1)
@@ -112,6 +125,10 @@ def row_means(table: Array | Rows, rows: Ragged, divisors: Array) -> Array:
             sums[:lists] += table.take(rows.values[first[:lists] + rank], axis=0)
         means[block] = sums / np.maximum(divisors[block], 1, dtype=np.float32)[:, None]
     return means
+
+
+def distinct_texts(texts: pa.Array) -> pa.DictionaryArray:
+    return texts.cast(pa.large_binary()).fill_null(b"").dictionary_encode()
 
 
 def _batches(items: Array, sizes: Array, limit: int) -> Iterator[Array]:

@@ -55,6 +55,12 @@ class Tokenizer:
     split: Callable[[str], list[str]]
     plain: str  # a pattern for pieces that are one token as they stand
 
+    def is_plain(self, texts: pa.Array) -> Array:
+        """Return which texts are one token as they stand. It may miss some."""
+        matches = pc.match_substring_regex(texts, rf"\A(?:{self.plain})\z")
+        found: Array = matches.to_numpy(zero_copy_only=False)
+        return found
+
     def split_all(self, texts: pa.Array) -> Tokens:
         """Tokenise strings or UTF-8 bytes. NULL has no tokens; invalid bytes read as U+FFFD.
 
@@ -64,14 +70,13 @@ class Tokenizer:
         strings = texts.cast(pa.large_binary()).fill_null(b"").view(pa.large_string())
         pieces = intern(pc.ascii_split_whitespace(strings))
         raw = pieces.words.view(pa.large_binary())
-        is_plain = pc.match_substring_regex(raw, rf"\A(?:{self.plain})\z")
-        others = raw.filter(pc.invert(is_plain)).to_pylist()
+        is_plain = self.is_plain(raw)
+        others = raw.filter(~is_plain).to_pylist()
         split = [self.split(piece.decode(errors="replace")) for piece in others]
 
         flat = pa.array(list(itertools.chain.from_iterable(split)), pa.large_string())
         lengths = np.array([len(tokens) for tokens in split], np.int64)
-        plain = is_plain.to_numpy(zero_copy_only=False)
-        words, by_piece = whole_or_split(plain, pieces.words.filter(is_plain), flat, lengths)
+        words, by_piece = whole_or_split(is_plain, pieces.words.filter(is_plain), flat, lengths)
         ids = by_piece.take(pieces.ids.values)
         return Tokens(words, Ragged(ids.starts[pieces.ids.starts], ids.values))
 

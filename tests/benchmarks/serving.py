@@ -31,10 +31,11 @@ from sisg_spark.storage import Location
 served = Served(Location.of(sys.argv[1]), sys.argv[2])
 batches = pq.read_table(sys.argv[3]).to_batches(10_000)
 Served(Location.of(sys.argv[4]), sys.argv[5]).vector(batches[0]["word"])  # another model: warm-up
-before = psutil.Process().memory_full_info().uss
+private = lambda: (memory := psutil.Process().memory_info()).rss - memory.shared
+before = private()
 for batch in batches:
     served.vector(batch["word"])
-print(psutil.Process().memory_full_info().uss - before, flush=True)
+print(private() - before, flush=True)
 sys.stdin.read()
 """
 

@@ -8,6 +8,7 @@ import pytest
 
 import sisg_spark
 from sisg_spark import SisgError
+from sisg_spark.model import unpacking
 from sisg_spark.model.serving import Served
 from sisg_spark.storage import Location
 
@@ -62,6 +63,11 @@ def test_a_function_carries_little_and_refuses_another_version(
     assert len(pickle.dumps(served.vector)) < 600
     with pytest.raises(SisgError, match="was replaced after it was registered"):
         served.vector(pa.array(["cello"]))
+
+
+def test_buckets_are_found_without_their_index_too(model, cache, model_path, monkeypatch):
+    monkeypatch.setattr(unpacking, "_MOST_INDEXED_BUCKETS", 0)
+    assert (sisg_spark.load(model_path).vectors(["celo"]) == model.vectors(["celo"])).all()
 
 
 def test_bad_cache_settings_are_named(cache, model_path, monkeypatch):
