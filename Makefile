@@ -56,8 +56,8 @@ $(VENV)/.lint: $(VENV)/.installed
 	@$(INSTALL) -e '.[lint]'
 	@touch $@
 
-$(OLD_SPARK)/.test: pyproject.toml
+$(OLD_SPARK)/.test: pyproject.toml constraints-oldest.txt
 	@$(PYTHON) -m venv $(OLD_SPARK)
 	@$(OLD_SPARK)/bin/python -m pip install --quiet --disable-pip-version-check \
-		-e . 'pyspark==3.5.*' 'numpy<2' hypothesis psutil pytest setuptools
+		-c constraints-oldest.txt -e . hypothesis psutil pytest setuptools
 	@touch $@

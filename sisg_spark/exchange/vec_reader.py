@@ -39,7 +39,7 @@ class VecReader:
 
     def parts(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Yield (table, columns) for each file of the model."""
-        total, step, seen = 0, max(PART_FLOATS // self._dim, 1), set()
+        total, step, seen = 0, max(PART_FLOATS // self._dim, 1), set[str]()
         vectors = np.empty((step, self._dim), np.float32)
         while words := [
             self._parse(number, line, row)

@@ -36,7 +36,8 @@ class Vectors:
         self._fill_unseen(vectors, distinct.dictionary.view(pa.large_string()), unknown[is_token])
         if len(others := unknown[~is_token]):
             vectors[others] = self.mean(self.tokenizer.split_all(distinct.dictionary.take(others)))
-        return vectors.take(distinct.indices.to_numpy(), axis=0)
+        by_row: Array = vectors.take(distinct.indices.to_numpy(), axis=0)
+        return by_row
 
     def mean(self, tokens: Tokens) -> Array:
         """Return the mean of each text's token vectors."""

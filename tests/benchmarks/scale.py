@@ -1,6 +1,6 @@
 """How time and memory grow with executors, text, vocabulary and distinct tokens.
 
-scale.py executors|vocabulary|preparing|awkward CORPUS
+scale.py executors|vocabulary|preparing|awkward|importing CORPUS
 """
 
 import argparse
@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 from measuring import BIN, measure, train
+
+from sisg_spark.exchange import fasttext_format as layout
 
 PREPARE = """
 import sys, time
@@ -103,8 +105,27 @@ def awkward(corpus, folder):
     print(f"30 million ids: {counted}; {measured.seconds:.0f} s, {measured.gigabytes:.2f} GB")
 
 
+def importing(_, folder):
+    """Import a file of the published models' shape: 2 million words and buckets, 300 dimensions."""
+    words, dim = 2_000_000, 300
+    write_random_words(folder / "words", words, 1)
+    rows = np.random.default_rng(0).random((10_000, dim), np.float32).tobytes()
+    with (folder / "large.bin").open("wb") as file:
+        file.write(layout.SIGNATURE.pack(layout.MAGIC, layout.VERSION))
+        file.write(layout.ARGUMENTS.pack(dim, 5, 5, 5, 10, 1, 2, 1, words, 5, 5, 100, 1e-4))
+        file.write(layout.DICTIONARY.pack(words, words, 0, words) + layout.PRUNING.pack(-1))
+        entry = b"\0" + layout.ENTRY.pack(1, 0)
+        file.write(entry.join((folder / "words").read_bytes().split()) + entry)
+        for size in (2 * words, words):
+            file.write(layout.QUANTISED.pack(False) + layout.SHAPE.pack(size, dim))
+            file.writelines([rows] * (size // 10_000))
+    measured = measure(BIN / "sisg", "import", folder / "large.bin", "--output", folder / "model")
+    gigabytes = (folder / "large.bin").stat().st_size / 1e9
+    print(f"import of {gigabytes:.1f} GB: {measured.seconds:.0f} s, {measured.gigabytes:.2f} GB")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (executors, vocabulary, preparing, awkward)}
+    parts = {part.__name__: part for part in (executors, vocabulary, preparing, awkward, importing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("corpus", type=Path)

@@ -132,9 +132,6 @@ def main(corpus, sets, model_path, folder):
 
     seconds = [measure(sys.executable, "-c", FIRST_LOOK_UP, model_path).seconds for _ in range(3)]
     print(f"start Python, load and look one word up: {np.median(seconds):.2f} s")
-    imported = measure(BIN / "sisg", "import", folder / "model.bin", "--output", folder / "again")
-    gigabytes = (folder / "model.bin").stat().st_size / 1e9
-    print(f"import of {gigabytes:.2f} GB: {imported.seconds:.0f} s, {imported.gigabytes:.2f} GB")
 
 
 if __name__ == "__main__":
