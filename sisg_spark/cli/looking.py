@@ -61,7 +61,7 @@ def _tokenize(options: argparse.Namespace) -> None:
     """Show the tokens of a text, as training and look-up would see them."""
     rules = read_manifest(Location.of(options.model)).tokenizer if options.model else None
     tokens = (rules or TokenizerRules(options.tokenizer)).tokenizer.split(" ".join(options.text))
-    print(json.dumps(tokens) if options.json else " ".join(map(_printable, tokens)))
+    print(json.dumps(tokens) if options.json else " ".join(map(printable, tokens)))
 
 
 def _info(options: argparse.Namespace) -> None:
@@ -122,13 +122,13 @@ def _print_scored(rows: list[tuple[str, float]], *names: str, as_json: bool) -> 
     if as_json:
         print(json.dumps([dict(zip(names, row, strict=True)) for row in rows]))
         return
-    shown = [_printable(text) for text, _ in rows]
+    shown = [printable(text) for text, _ in rows]
     width = max(map(len, shown), default=0)
     for text, (_, score) in zip(shown, rows, strict=True):
         print(f"{text:<{width}}  {score:.4f}")
 
 
-def _printable(word: str) -> str:
+def printable(word: str) -> str:
     """A word is the user's text: it must not steer the terminal."""
     return re.sub(r"[\0-\x1f\x7f-\x9f]", lambda control: repr(control[0])[1:-1], word)
 

@@ -1,0 +1,1 @@
+"""How good a model is, by sets that people have labelled."""

@@ -1,0 +1,72 @@
+"""Analogies: a is to b as c is to the word nearest to b - a + c."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark.model.neighbours import nearest
+from sisg_spark.model.vectors import Vectors, unit
+from sisg_spark.text.lexicon import UNKNOWN
+
+_BATCH_QUESTIONS = 4096
+
+
+@dataclass(frozen=True)
+class Section:
+    correct: int
+    asked: int
+    left_out: int  # for a word outside the vocabulary, as in the paper
+
+    @staticmethod
+    def sum(sections: Iterable["Section"]) -> "Section":
+        figures = [(0, 0, 0), *((s.correct, s.asked, s.left_out) for s in sections)]
+        return Section(*map(sum, zip(*figures, strict=True)))
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.correct / self.asked if self.asked else None
+
+
+@dataclass(frozen=True)
+class Analogies:
+    sections: dict[str, Section]
+
+    @property
+    def totals(self) -> dict[str, Section]:
+        """By the sets' convention, a section is syntactic if its name starts with gram."""
+        grammar = {name: name.lower().startswith("gram") for name in self.sections}
+        return {
+            "semantic": Section.sum(s for n, s in self.sections.items() if not grammar[n]),
+            "syntactic": Section.sum(s for n, s in self.sections.items() if grammar[n]),
+            "total": Section.sum(self.sections.values()),
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        accuracies = {name: section.accuracy for name, section in self.totals.items()}
+        sections = {n: {"accuracy": s.accuracy, **vars(s)} for n, s in self.sections.items()}
+        return {**accuracies, **vars(self.totals["total"]), "sections": sections}
+
+
+def score_analogies(
+    vectors: Vectors, sections: dict[str, list[list[str]]], most_words: int
+) -> Analogies:
+    """Ask and answer among the `most_words` most frequent words."""
+    size = min(most_words, len(vectors.lexicon.words))
+    return Analogies({name: _score(vectors, asked, size) for name, asked in sections.items()})
+
+
+def _score(vectors: Vectors, questions: list[list[str]], size: int) -> Section:
+    words = pa.array([word for question in questions for word in question])
+    positions = vectors.positions(vectors.tokens_of_words(words)).reshape(-1, 4)
+    asked = positions[((positions != UNKNOWN) & (positions < size)).all(axis=1)]
+    correct = 0
+    for batch in (
+        asked[at : at + _BATCH_QUESTIONS] for at in range(0, len(asked), _BATCH_QUESTIONS)
+    ):
+        a, b, c = (unit(vectors.words.take(batch[:, column])) for column in range(3))
+        answers = nearest(vectors, b - a + c, 1, batch[:, :3], size).words
+        correct += int(np.count_nonzero(answers.values == batch[answers.lengths > 0, 3]))
+    return Section(correct, len(asked), len(questions) - len(asked))

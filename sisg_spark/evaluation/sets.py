@@ -1,0 +1,142 @@
+"""Reading similarity and analogy sets as their many publishers, and spreadsheets, lay them out."""
+
+import csv
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from sisg_spark.errors import UsageError
+from sisg_spark.sources.decoding import open_utf8
+from sisg_spark.storage import Location
+
+_LARGEST_SET = 64 << 20
+_DELIMITERS = ("\t", ";", ",", ":", " ")
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
+_SCORE_NAME = re.compile(r"sim|score|mean|gold|human|average", re.IGNORECASE)
+_HEADER_ROWS = 3
+
+
+class Pair(NamedTuple):
+    first: str
+    second: str
+    score: float
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def read_pairs(file: Location, encoding: str, score_column: str | None = None) -> list[Pair]:
+    """Return the pairs of a table that has two words and, somewhere after them, a score."""
+    lines = _lines(file, encoding)
+    rows = max((_rows(lines, delimiter) for delimiter in _DELIMITERS), key=_scored_rows)
+    starts = Counter(at for row in rows if (at := _words_start(row.cells)) is not None)
+    if not starts:
+        raise UsageError(f"{file} is no similarity set: no line has two words and then a score.")
+    [(first, _)] = starts.most_common(1)
+    body = next(at for at, row in enumerate(rows) if _words_start(row.cells) is not None)
+    headers, rows = rows[:body], [row for row in rows[body:] if not row.cells[0].startswith("#")]
+    if len([row for row in headers if not row.cells[0].startswith("#")]) > _HEADER_ROWS:
+        raise UsageError(f"{file}, line {headers[-1].line}: expected two words and a score.")
+    names = [name.lstrip("# ") for name in headers[-1].cells] if headers else []
+    column = _score_column(file, rows, first + 2, names, score_column)
+    for line, cells in rows:
+        if _number(cells, column) is None or not all(cells[first : first + 2]):
+            raise UsageError(f"{file}, line {line}: expected two words and a score in {cells}.")
+    return [Pair(c[first], c[first + 1], _number(c, column) or 0.0) for _, c in rows]
+
+
+def read_analogies(file: Location, encoding: str) -> dict[str, list[list[str]]]:
+    """Return the four words of each question, by the name of its `: section` line."""
+    sections: dict[str, list[list[str]]] = {}
+    section = "all"
+    for line, text in _lines(file, encoding):
+        words = [word for word in re.split(r'[\s,;"]+', text) if word]
+        if not words or words[0].startswith("#"):
+            continue
+        if words[0].startswith(":"):
+            section = text.strip(' \t,;"').removeprefix(":").strip(' \t,;"')
+        elif len(words) == 4:
+            sections.setdefault(section, []).append(words)
+        else:
+            raise UsageError(f"{file}, line {line}: a question has four words, not {len(words)}.")
+    if not sections:
+        raise UsageError(f"{file} has no analogy questions.")
+    return sections
+
+
+def _lines(file: Location, encoding: str) -> list[tuple[int, str]]:
+    with open_utf8(file, encoding) as stream:
+        content = stream.read(_LARGEST_SET + 1)
+    if len(content) > _LARGEST_SET:
+        raise UsageError(f"{file} is over 64 MB, too large to be an evaluation set.")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:  # in a set, even one wrong letter would change a score
+        raise UsageError(f"{file} is not {encoding}. Name its encoding with --encoding.") from None
+    return list(enumerate(re.split(r"\r\n?|\n", text.rstrip("\x1a")), 1))
+
+
+def _rows(lines: list[tuple[int, str]], delimiter: str) -> list[_Row]:
+    rows = []
+    for line, text in lines:
+        cells = text.split(None if delimiter == " " else delimiter)
+        if '"' in text and len(text) < csv.field_size_limit():
+            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+        if any(cells := [cell.strip() for cell in cells]):
+            rows.append(_Row(line, cells))
+    return rows
+
+
+def _scored_rows(rows: list[_Row]) -> int:
+    return sum(_words_start(row.cells) is not None for row in rows)
+
+
+def _words_start(cells: list[str]) -> int | None:
+    """Return where two words stand side by side, if a number follows them."""
+    is_number = [_number(cells, at) is not None for at in range(len(cells))]
+    for at in range(len(cells) - 2):
+        if not any(is_number[at : at + 2]) and all(cells[at : at + 2]):
+            return at if any(is_number[at + 2 :]) and not cells[0].startswith("#") else None
+    return None
+
+
+def _number(cells: list[str], column: int) -> float | None:
+    cell = cells[column] if column < len(cells) else ""
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+
+
+def _score_column(
+    file: Location, rows: list[_Row], start: int, names: list[str], asked: str | None
+) -> int:
+    """Take the only column of numbers, or the one named as a score, or the others' mean."""
+    numeric = [
+        column
+        for column in range(start, max(len(row.cells) for row in rows[:100]))
+        if 2 * sum(_number(row.cells, column) is not None for row in rows) > len(rows)
+    ]
+    label = {column: "".join(names[column : column + 1]) for column in numeric}
+    if asked:
+        chosen = [c for c in numeric if asked.lower() in (label[c].lower(), str(c + 1))]
+    else:
+        named = [column for column in numeric if _SCORE_NAME.search(label[column])]
+        is_mean = len(numeric) > 3 and _is_mean_of_the_rest(rows, numeric)
+        chosen = named if len(named) == 1 else numeric[:1] if is_mean else numeric
+    if len(chosen) != 1:
+        choices = ", ".join(f"{column + 1} {label[column]}".strip() for column in numeric)
+        raise UsageError(
+            f"{file}: which column is the score? Give --score-column one of: {choices}."
+        )
+    return chosen[0]
+
+
+def _is_mean_of_the_rest(rows: list[_Row], numeric: list[int]) -> bool:
+    """Whether the first number follows the ratings after it. Publishers often drop outliers."""
+    near = 0
+    for _, cells in rows:
+        mean, *ratings = (_number(cells, column) for column in numeric)
+        given = [rating for rating in ratings if rating is not None]
+        near += mean is not None and bool(given) and min(given) <= mean <= max(given)
+    has_fractions = any((_number(row.cells, numeric[0]) or 0) % 1 for row in rows)
+    return has_fractions and near > 0.95 * len(rows)

@@ -1,0 +1,59 @@
+"""Word similarity: how well cosines rank pairs as people did."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy.stats import rankdata
+
+from sisg_spark.evaluation.sets import Pair
+from sisg_spark.model.vectors import Vectors, unit
+from sisg_spark.ragged import Array
+from sisg_spark.text.lexicon import UNKNOWN
+
+_RESAMPLES = 1000
+_BATCH_FLOATS = 1 << 21
+
+
+@dataclass(frozen=True)
+class Similarity:
+    spearman: float | None  # None where either side has only one value
+    pairs: int
+    oov: int  # pairs with a word that is not in the vocabulary
+    interval: tuple[float, float] | None  # the middle 95% over resampled pairs
+
+
+def score_similarity(vectors: Vectors, pairs: list[Pair], *, null_oov: bool) -> Similarity:
+    """Score every pair. With `null_oov`, one with an unseen word has a cosine of 0."""
+    cosines, is_unseen = np.zeros(len(pairs)), np.zeros(len(pairs), np.bool_)
+    step = max(_BATCH_FLOATS // vectors.dim, 1)
+    for batch in (slice(at, at + step) for at in range(0, len(pairs), step)):
+        sides = [pa.array([pair[side] for pair in pairs[batch]]) for side in (0, 1)]
+        cosines[batch] = np.einsum("ij,ij->i", *(unit(vectors.of_words(side)) for side in sides))
+        for side in sides:
+            is_unseen[batch] |= vectors.positions(vectors.tokens_of_words(side)) == UNKNOWN
+    if null_oov:
+        cosines[is_unseen] = 0
+    human = np.array([pair.score for pair in pairs])
+    [spearman] = _spearman(human[None], cosines[None])
+    if np.isnan(spearman):
+        return Similarity(None, len(pairs), int(is_unseen.sum()), None)
+    return Similarity(float(spearman), len(pairs), int(is_unseen.sum()), _interval(human, cosines))
+
+
+def _interval(human: Array, cosines: Array) -> tuple[float, float]:
+    random, size = np.random.default_rng(0), len(human)
+    step, found = min(max(_BATCH_FLOATS // size, 1), _RESAMPLES), []
+    for _ in range(0, _RESAMPLES, step):
+        picks = random.integers(size, size=(step, size))
+        found.append(_spearman(human[picks], cosines[picks]))
+    low, high = np.nanpercentile(np.concatenate(found), [2.5, 97.5])
+    return float(low), float(high)
+
+
+def _spearman(left: Array, right: Array) -> Array:
+    """Return the correlation of ranks for each row; NaN where a row is constant."""
+    a, b = (rankdata(side, axis=1) - (side.shape[1] + 1) / 2 for side in (left, right))
+    with np.errstate(invalid="ignore"):
+        found: Array = (a * b).sum(axis=1) / np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1))
+    return found

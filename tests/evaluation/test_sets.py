@@ -1,0 +1,73 @@
+import pytest
+
+from sisg_spark import SisgError
+from sisg_spark.evaluation.sets import read_analogies, read_pairs
+from sisg_spark.storage import Location
+
+PAIRS = [("Küste", "Meer", 3.5), ("маг", "волшебник", 0.25), ("cat", "dog", 7.0)]
+
+
+def table(row, header=""):
+    lines = (
+        row.format(*pair, n=n, comma=str(pair[2]).replace(".", ",")) for n, pair in enumerate(PAIRS)
+    )
+    return header + "\n".join(lines)
+
+
+def saved(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "set").write_bytes(text.encode(encoding))
+    return Location.of(tmp_path / "set")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        table("{}\t{}\t{}\r", "# A set (1st ed.: 2002)\n# Word 1\tWord 2\tHuman (mean)\n"),
+        table("{}  {} {}"),
+        table("{}:{}:{}:n:n", "#Word1:Word2:Gold:Pos1:Pos2\n"),
+        table("{n},{},{},{}", ",word1,word2,similarity\n"),
+        table("{n};{};{};{comma};", "My set;;;\n;;;\n#id;word1;word2;score;\n"),
+        table('{},{},"{comma}"'),
+        table("{}\t{}\t{}\t0\t9\t4"),
+        table("{}\t{}\tN\t1.5\t{}", "word1\tword2\tPOS\tSD\tSimLex\n"),
+    ],
+    ids=["tab", "space", "colon", "index", "decimal commas", "quoted", "ratings", "named"],
+)
+def test_every_layout_gives_the_same_pairs(tmp_path, text, encoding):
+    assert read_pairs(saved(tmp_path, text, encoding), "utf-8") == PAIRS
+
+
+def test_an_ambiguous_score_is_said_to_be_and_a_flag_settles_it(tmp_path):
+    file = saved(tmp_path, table("{},{},1.5,{}", "a,b,alice,bob\n"))
+    with pytest.raises(SisgError, match="--score-column one of: 3 alice, 4 bob"):
+        read_pairs(file, "utf-8")
+    assert read_pairs(file, "utf-8", "Bob") == read_pairs(file, "utf-8", "4") == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (table("{} {} {}") + "\nonly words", "line 4: expected two words and a score"),
+        (table("{}\t{}\t{}") + "\na\t\t1", "line 4"),
+        ("no scores here\n", "is no similarity set"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, text, message):
+    with pytest.raises(SisgError, match=message):
+        read_pairs(saved(tmp_path, text), "utf-8")
+
+
+def test_another_encoding_is_refused_until_it_is_named(tmp_path):
+    file = saved(tmp_path, "Küste Meer 1", "cp1252")
+    with pytest.raises(SisgError, match="--encoding"):
+        read_pairs(file, "utf-8")
+    assert read_pairs(file, "cp1252") == [("Küste", "Meer", 1)]
+
+
+def test_analogies(tmp_path):
+    text = '# credit\n: capitals \na b c d\r\n\n": gram1,plural";;;\ne;f;g;h\n'
+    sections = {"capitals": [list("abcd")], "gram1,plural": [list("efgh")]}
+    assert read_analogies(saved(tmp_path, text), "utf-8") == sections
+    with pytest.raises(SisgError, match="line 7: a question has four words, not 3"):
+        read_analogies(saved(tmp_path, text + "i j k"), "utf-8")
