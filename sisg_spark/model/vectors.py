@@ -36,7 +36,10 @@ class Vectors:
         self._fill_unseen(vectors, distinct.dictionary.view(pa.large_string()), unknown[is_token])
         if len(others := unknown[~is_token]):
             vectors[others] = self.mean(self.tokenizer.split_all(distinct.dictionary.take(others)))
-        by_row: Array = vectors.take(distinct.indices.to_numpy(), axis=0)
+        # Arrow's allocator keeps this memory for the next batch, where malloc would fault it in.
+        memory = pa.allocate_buffer(len(words) * self.dim * 4)
+        by_row = np.frombuffer(memory, np.float32).reshape(len(words), self.dim)
+        vectors.take(distinct.indices.to_numpy(), axis=0, out=by_row, mode="clip")
         return by_row
 
     def mean(self, tokens: Tokens) -> Array:

@@ -1,8 +1,11 @@
 """Running plain functions as Spark tasks, and finding out what the executors offer."""
 
 import contextlib
+import ctypes
+import gc
 import pickle
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -73,6 +76,7 @@ class Cluster:
             for batch in batches:
                 for number in batch["id"].to_pylist():
                     yield from task(items[number])
+            _release_memory()
 
         return self.spark.range(len(items), numPartitions=len(items)).mapInArrow(rows, schema)
 
@@ -180,6 +184,19 @@ def _guarded(task: Callable[[Item], Result], item: Item) -> Result | SisgError:
         return task(item)
     except UsageError as error:
         return error
+    finally:
+        _release_memory()
+
+
+def _release_memory() -> None:
+    """Tidy up after a task, since this Python worker may now sit idle while others train."""
+    if "numba" in sys.modules and not gc.get_freeze_count():
+        # Spark collects garbage after every task, and would walk all of Numba's objects each time.
+        gc.collect()
+        gc.freeze()
+    pa.default_memory_pool().release_unused()
+    with contextlib.suppress(AttributeError):  # only glibc has this, or needs it
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _unwrapped(outcomes: list[Any]) -> list[Any]:

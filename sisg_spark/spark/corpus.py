@@ -18,7 +18,7 @@ from sisg_spark.storage import Location
 from sisg_spark.text.ngrams import Subwords
 
 _TASK_CHUNKS = 32
-_TASK_WORDS = 400_000  # whose n-grams one task can count in a few hundred MB
+_TASK_WORDS = 400_000  # whose n-grams one task can count in about a gigabyte, at worst
 _PART_TOKENS = 1 << 21
 _MOST_PARTS = 4096
 _HELD_OUT = -1  # the part that is not trained on

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -27,17 +28,16 @@ def measure(*command):
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         started, peak = time.perf_counter(), 0
         process = psutil.Popen([str(part) for part in command], stdout=log, stderr=log)
-        while True:
+        ended = threading.Event()
+        threading.Thread(target=lambda: (process.wait(), ended.set())).start()
+        while not ended.wait(0.5):  # looking more often would take time from the command
             with contextlib.suppress(psutil.NoSuchProcess):
                 tree = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(_resident(member) for member in tree))
-            with contextlib.suppress(psutil.TimeoutExpired):
-                code = process.wait(0.25)
-                break
         seconds = time.perf_counter() - started
         log.seek(0)
         output = log.read()
-    if code:
+    if process.returncode:
         raise subprocess.SubprocessError(f"{command} failed:\n{output[-3000:]}")
     return Measured(seconds, peak / 1e9, output)
 
@@ -50,6 +50,9 @@ def train(corpus, output, *flags, master="local[2]", spark=()):
 
 
 def _resident(process):
-    # A JVM that starts a program is two processes for an instant, which share all their memory.
-    is_spawning = process.name() != "java" and process.exe().endswith("/java")
-    return 0 if is_spawning else process.memory_info().rss
+    try:
+        # A JVM that starts a program is two processes for an instant, which share all memory.
+        is_spawning = process.exe().endswith("/java") and process.parent().exe() == process.exe()
+        return 0 if is_spawning else process.memory_info().rss
+    except (psutil.Error, AttributeError):  # it has just ended
+        return 0

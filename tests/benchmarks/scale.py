@@ -53,7 +53,9 @@ def executors(corpus, folder):
 
     def run(name, text, count, *flags):
         master = f"local-cluster[{count},1,1024]"
-        measured, manifest = train(text, folder / "model", "--dim", 100, *flags, master=master)
+        measured, manifest = train(
+            text, folder / "model", "--dim", 100, "--epochs", 2, *flags, master=master
+        )
         return measured, report(f"{name}, {manifest['plan']}", measured, manifest)
 
     small, _ = run("one copy", corpus, 2, "--workers", 2)

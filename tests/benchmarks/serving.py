@@ -83,7 +83,7 @@ def sql_rates(model_path, folder, dim):
         return rows / (time.perf_counter() - started)
 
     rates = {"constant": [], "sisg_vector": [], "fastText": []}
-    for attempt in range(4):  # taken in turns; the first is a warm-up
+    for attempt in range(8):  # taken in turns; the first is a warm-up
         for name, function in zip(rates, (constant, sisg.vector, with_fasttext), strict=True):
             if name != "fastText" or attempt < 2:
                 rates[name].append(rate(function, words, ROWS))
