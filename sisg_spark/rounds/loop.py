@@ -40,8 +40,11 @@ class _Outcome(NamedTuple):
 
 
 class Trainer:
-    def __init__(self, executors: Executors, workspace: Workspace, progress: Progress) -> None:
+    def __init__(
+        self, executors: Executors, workspace: Workspace, progress: Progress, threads: int
+    ) -> None:
         self._executors, self._workspace, self._progress = executors, workspace, progress
+        self._threads = threads
 
     def start(self, run: Run) -> Checkpoint:
         """Commit the untrained weights."""
@@ -55,13 +58,13 @@ class Trainer:
         self._workspace.commit(checkpoint)
         return checkpoint
 
-    def train(self, checkpoint: Checkpoint, threads: int) -> Checkpoint:
+    def train(self, checkpoint: Checkpoint) -> Checkpoint:
         """Run and commit every round that is left."""
         run = checkpoint.run
         done = sum(record.tokens for record in checkpoint.rounds)
         with self._progress.training(done, run.training.tokens * run.settings.epochs):
             while len(checkpoint.rounds) < len(run.plan.rounds):
-                checkpoint = self._round(checkpoint, threads)
+                checkpoint = self._round(checkpoint)
                 self._workspace.commit(checkpoint)
                 record = checkpoint.rounds[-1]
                 number = len(checkpoint.rounds), len(run.plan.rounds)
@@ -70,7 +73,7 @@ class Trainer:
                 )
         return checkpoint
 
-    def finish(self, checkpoint: Checkpoint, threads: int) -> Manifest:
+    def finish(self, checkpoint: Checkpoint) -> Manifest:
         """Have the executors write the model, and put it in place."""
         workspace = self._workspace
         job = Job.at(workspace.folder, checkpoint)
@@ -87,7 +90,7 @@ class Trainer:
             ),
             offset=offset,
             corpus=run.corpus_figures(),
-            plan=run.plan.figures() | {"threads": threads},
+            plan=run.plan.figures() | {"threads": self._threads},
             rounds=to_json(checkpoint.rounds),
             files=[file for files in written for file in files],
         )
@@ -95,11 +98,11 @@ class Trainer:
         workspace.discard()
         return manifest
 
-    def _round(self, checkpoint: Checkpoint, threads: int) -> Checkpoint:
+    def _round(self, checkpoint: Checkpoint) -> Checkpoint:
         started, number = time.perf_counter(), len(checkpoint.rounds)
         job = Job.at(self._workspace.folder, checkpoint)
         run = job.run
-        turn = Turn(number, self._workspace.new_folder(f"round-{number + 1}"), threads)
+        turn = Turn(number, self._workspace.new_folder(f"round-{number + 1}"), self._threads)
         words_an_id = run.training.tokens / run.training.size  # the rest are sentence ends
 
         def show(headway: Headway) -> None:
@@ -107,7 +110,7 @@ class Trainer:
 
         with watch_headway(job.folder / turn.folder, show):
             task = partial(train_slice, job, turn)
-            changes = self._executors.map(task, range(run.plan.workers), cores=threads)
+            changes = self._executors.map(task, range(run.plan.workers), cores=self._threads)
         headway = Headway.sum(change.headway for change in changes)
         self._check_loss(checkpoint, headway.mean_loss, _untrained_loss(run))
         outcome, caution = self._merge_safely(checkpoint, turn, changes)

@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
@@ -13,7 +13,7 @@ from sisg_spark.model.format import Manifest
 from sisg_spark.progress import Progress
 from sisg_spark.rounds.loop import Trainer
 from sisg_spark.rounds.plan import ModelSize, Plan, Resources, check_memory, make_plan, threads_for
-from sisg_spark.rounds.probe import probe
+from sisg_spark.rounds.probe import Answer, probe
 from sisg_spark.rounds.run import Checkpoint, Run, corpus_figures
 from sisg_spark.rounds.summary import Summary
 from sisg_spark.rounds.workspace import Workspace
@@ -39,7 +39,7 @@ def run_training(
     spark: SparkSession, source: Source, output: "str | os.PathLike[str]", settings: Settings
 ) -> Manifest | Summary:
     """Train a model and return its manifest; or for a dry run, return what would be done."""
-    progress = Progress()
+    progress, started = Progress(), time.monotonic()
     work_dir = locate(spark, settings.work_dir, settings) if settings.work_dir else None
     model = locate(spark, output, settings)
     # A dry run keeps clear of a real run's lease and checkpoint.
@@ -47,67 +47,70 @@ def run_training(
     workspace = Workspace(target, None if settings.dry_run else work_dir, progress.warn)
     try:
         with workspace.held():
-            return _Attempt(Cluster(spark), source, settings, model, workspace, progress).run()
+            outcome = _Attempt(Cluster(spark), settings, model, workspace, progress).run(source)
     except OSError as error:
         raise TransientError(
             f"Storage failed: {error}\nThe same command resumes from the last finished round."
         ) from error
+    if not settings.dry_run:
+        progress.say(f"Wrote {model} in {show_seconds(time.monotonic() - started)}.")
+    return outcome
 
 
 @dataclass
 class _Attempt:
+    """One driver's go at a run, which it starts or resumes."""
+
     cluster: Cluster
-    source: Source
     settings: Settings
     output: Location
     workspace: Workspace
     progress: Progress
+    answers: list[Answer] = field(default_factory=list)
 
-    def run(self) -> Manifest | Summary:
-        started = time.monotonic()
-        settings, workspace = self.settings, self.workspace
-        earlier = workspace.checkpoint()
+    def run(self, source: Source) -> Manifest | Summary:
+        earlier = self.workspace.checkpoint()
         self._check_output(earlier)
-        self._answers = probe(self.cluster, [workspace.stage.beside, workspace.folder])
-        trainer = Trainer(self.cluster, workspace, self.progress)
+        self.answers = probe(self.cluster, [self.workspace.stage.beside, self.workspace.folder])
+        if earlier and self.settings.finish_encoded:
+            return self._resume(earlier)
 
-        if not (earlier and settings.finish_encoded):
-            name = workspace.new_folder("corpus")
-            folder = workspace.folder / name
-            text = reading.read(self.cluster, self.source, settings, folder, [self.output])
-            if text.ready_made_tokens:
-                self.settings = replace(settings, tokenizer="whitespace", spell_digits=False)
-            if earlier and (change := self._change_since(earlier.run, text)):
-                self.progress.warn(
-                    f"{change} since the interrupted run, so this one starts afresh. "
-                    "--finish-encoded would have finished that run instead."
-                )
-                self._check_output(None)
-                earlier = None
-
+        folder = self.workspace.folder / self.workspace.new_folder("corpus")
+        text = reading.read(self.cluster, source, self.settings, folder, [self.output])
+        if text.ready_made_tokens:
+            self.settings = replace(self.settings, tokenizer="whitespace", spell_digits=False)
         if earlier:
-            checkpoint, run = earlier, earlier.run
-            summary = self._summary(run.corpus_figures(), run.size, run.plan)
-            self.progress.say(summary.text())
-            self.progress.say(
-                f"Resuming after round {len(earlier.rounds)} of {len(run.plan.rounds)}."
+            if not (change := self._change_since(earlier.run, text)):
+                return self._resume(earlier)
+            self.progress.warn(
+                f"{change} since the interrupted run, so this one starts afresh. "
+                "--finish-encoded would have finished that run instead."
             )
-        else:
-            vocabulary = corpus.count(self.cluster, folder, text, settings)
-            size = ModelSize.of(vocabulary, settings.dim)
-            plan = make_plan(settings, size, vocabulary.words.tokens, self._resources())
-            summary = self._summary(corpus_figures(text, vocabulary), size, plan)
-            if settings.dry_run:
-                return summary
-            self.progress.say(summary.text())
-            streams = corpus.encode(self.cluster, folder, text, vocabulary, settings.seed)
-            text = replace(text, chunks=[])
-            run = Run(unique(), self._chosen(), text, vocabulary, plan, *streams, name)
-            checkpoint = trainer.start(run)
+            self._check_output(None)
+        return self._start(folder, text)
 
-        manifest = trainer.finish(trainer.train(checkpoint, summary.threads), summary.threads)
-        self.progress.say(f"Wrote {self.output} in {show_seconds(time.monotonic() - started)}.")
-        return manifest
+    def _start(self, folder: Location, text: Reading) -> Manifest | Summary:
+        vocabulary = corpus.count(self.cluster, folder, text, self.settings)
+        size = ModelSize.of(vocabulary, self.settings.dim)
+        plan = make_plan(self.settings, size, vocabulary.words.tokens, self._resources())
+        summary = self._summary(corpus_figures(text, vocabulary), size, plan)
+        if self.settings.dry_run:
+            return summary
+        self.progress.say(summary.text())
+        streams = corpus.encode(self.cluster, folder, text, vocabulary, self.settings.seed)
+        text = replace(text, chunks=[])
+        run = Run(unique(), self._chosen(), text, vocabulary, plan, *streams, folder.name)
+        trainer = Trainer(self.cluster, self.workspace, self.progress, summary.threads)
+        return trainer.finish(trainer.train(trainer.start(run)))
+
+    def _resume(self, checkpoint: Checkpoint) -> Manifest:
+        run, done = checkpoint.run, len(checkpoint.rounds)
+        summary = self._summary(run.corpus_figures(), run.size, run.plan)
+        self.progress.say(
+            f"{summary.text()}\nResuming after round {done} of {len(run.plan.rounds)}."
+        )
+        trainer = Trainer(self.cluster, self.workspace, self.progress, summary.threads)
+        return trainer.finish(trainer.train(checkpoint))
 
     def _chosen(self) -> dict[str, Any]:
         """Return the settings that a resumed run must share. Its threads may differ."""
@@ -128,7 +131,7 @@ class _Attempt:
         return None
 
     def _resources(self) -> Resources:
-        return self.cluster.resources(self._answers)
+        return self.cluster.resources(self.answers)
 
     def _summary(self, figures: dict[str, Any], size: ModelSize, plan: Plan) -> Summary:
         resources = self._resources()

@@ -88,7 +88,10 @@ def plot(options):
     }
     for axis, (column, title) in zip(axes, titles.items(), strict=True):
         for method, label in LABELS.items():
-            axis.plot(means.loc[results.corpus[0], method][column], marker="o", label=label)
+            curve = means.loc[results.corpus[0], method][column]
+            if method == "mean":  # one worker merges nothing, so both rules start there
+                curve = pd.concat([means.loc[results.corpus[0], "curvature"][column][:1], curve])
+            axis.plot(curve, marker="o", label=label)
         axis.set_xscale("log", base=2)
         axis.set_xticks(ticks := sorted(set(results.workers)), labels=ticks)
         axis.set(title=title, xlabel="workers (partitions for MLlib)", ylim=(0, 75))
