@@ -94,7 +94,7 @@ def plot(options):
             axis.plot(curve, marker="o", label=label)
         axis.set_xscale("log", base=2)
         axis.set_xticks(ticks := sorted(set(results.workers)), labels=ticks)
-        axis.set(title=title, xlabel="workers (partitions for MLlib)", ylim=(0, 75))
+        axis.set(title=title, xlabel="workers (partitions for MLlib)", ylim=(0, 80))
         axis.grid(alpha=0.3)
     axes[0].legend(loc="lower left")
     figure.savefig(options.plot, dpi=110)
