@@ -8,7 +8,7 @@ import sisg_spark
 
 QUERY = """
 SELECT typo, sisg_known(typo) AS known, sisg_nearest(typo, 3).word AS nearest
-FROM VALUES ('dictionery'), ('paramter'), ('exeption') AS typos(typo)
+FROM VALUES ('dictionery'), ('compresion'), ('exeption') AS typos(typo)
 """
 
 spark = SparkSession.builder.getOrCreate()
