@@ -165,7 +165,8 @@ class Location:
                     file.flush()
                     os.fsync(file.fileno())
         except OSError as error:
-            error.filename = error.filename or self.path
+            if error.errno:  # a failed write does not say which file it was
+                error.filename = error.filename or self.path
             raise
 
     @contextlib.contextmanager

@@ -23,7 +23,7 @@ class Answer(NamedTuple):
 
 def probe(executors: Executors, folders: list[Location]) -> list[Answer]:
     """Have a task in every slot read and write in `folders`, or stop with the remedy."""
-    places = [(folder / f"probe-{unique()}").make_folder() for folder in folders]
+    places = [(folder / "probe").make_folder() for folder in folders]
     try:
         for place in places:
             (place / "question").write(b"?")
