@@ -13,8 +13,18 @@ class UsageError(SisgError, ValueError):
     exit_code = 2
 
 
+class TooLittleTextError(UsageError):
+    """The input gives no vocabulary."""
+
+
 class DivergedError(UsageError):
     """The weights blew up, and training more cautiously did not help."""
+
+
+class RefusedError(SisgError):
+    """The gate would not publish a model. Trying again would not help."""
+
+    exit_code = 3
 
 
 class TransientError(SisgError):

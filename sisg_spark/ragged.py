@@ -1,5 +1,6 @@
-"""Lists of unequal lists, held as two flat arrays."""
+"""Lists of unequal lists, held as two flat arrays, and the index arithmetic around them."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,19 @@ class Ragged(NamedTuple):
         """Return the same lists with only the values where `keep` is true."""
         kept = np.flatnonzero(keep)
         return Ragged(np.searchsorted(kept, self.starts), self.values.take(kept))
+
+
+def steps(span: range, size: int) -> Iterator[range]:
+    """Cut a range into pieces of `size`, of which the last may be shorter."""
+    return (span[start : start + size] for start in range(0, len(span), size))
+
+
+def find_sorted(known: Array, wanted: Array) -> Array:
+    """Return the position of each of `wanted` in the ascending `known`, or -1."""
+    if not len(known):
+        return np.full(len(wanted), -1)
+    at = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
+    return np.where(known[at] == wanted, at, -1)
 
 
 def runs(first: Array | int, lengths: Array) -> Array:

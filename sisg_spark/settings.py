@@ -24,6 +24,7 @@ class Rule:
     most: float | None = None
     choices: tuple[str, ...] = ()
     unset: str | None = None  # the word for None, where None is allowed
+    default: Any = None
 
     def checked(self, name: str, value: Any) -> Any:
         """Return `value` in its plain type, or refuse it by `name`."""
@@ -56,8 +57,14 @@ class Rule:
         return isinstance(value, self.kind) and (not self.choices or value in self.choices)
 
 
-def _setting(default: Any, group: str, kind: type, help: str, *bounds: float, **more: Any) -> Any:
-    return field(default=default, metadata={"rule": Rule(group, kind, help, *bounds, **more)})  # type: ignore[arg-type]
+def setting(default: Any, group: str, kind: type, help: str, *bounds: float, **more: Any) -> Any:
+    """Declare a dataclass's field together with its rule."""
+    rule = Rule(group, kind, help, *bounds, default=default, **more)  # type: ignore[arg-type]
+    return field(default=default, metadata={"rule": rule})
+
+
+def rules_of(settings: Any) -> dict[str, Rule]:
+    return {item.name: item.metadata["rule"] for item in fields(settings)}
 
 
 MODEL, WORKERS, INPUT, RUN = "model", "workers", "input", "run"
@@ -68,78 +75,81 @@ class Settings:
     """How to train. The defaults are the paper's; docs/settings.md lists them all."""
 
     # fmt: off
-    algorithm: str = _setting("skipgram", MODEL, str,
+    algorithm: str = setting("skipgram", MODEL, str,
         "Predict the context from a word, or a word from its context.",
         choices=("skipgram", "cbow"))
-    dim: int = _setting(300, MODEL, int, "Length of a vector.", 1, 4096)
-    window: int = _setting(5, MODEL, int, "Most context words on each side.", 1, 1000)
-    negatives: int = _setting(5, MODEL, int, "Negative examples for each positive one.", 1, 1000)
-    epochs: int = _setting(5, MODEL, int, "Passes over the corpus.", 1, 10_000)
-    lr: float = _setting(0.05, MODEL, float,
+    dim: int = setting(300, MODEL, int, "Length of a vector.", 1, 4096)
+    window: int = setting(5, MODEL, int, "Most context words on each side.", 1, 1000)
+    negatives: int = setting(5, MODEL, int, "Negative examples for each positive one.", 1, 1000)
+    epochs: int = setting(5, MODEL, int, "Passes over the corpus.", 1, 10_000)
+    lr: float = setting(0.05, MODEL, float,
         "Learning rate at the start; it falls linearly to zero.", 1e-9, 1000)
-    min_count: int = _setting(5, MODEL, int, "Leave out words seen less often than this.", 1)
-    max_vocab: int | None = _setting(None, MODEL, int,
+    min_count: int = setting(5, MODEL, int, "Leave out words seen less often than this.", 1)
+    max_vocab: int | None = setting(None, MODEL, int,
         "Keep only this many of the most frequent words.", 1, unset="none")
-    frequent_threshold: float = _setting(1e-4, MODEL, float,
+    frequent_threshold: float = setting(1e-4, MODEL, float,
         "Subsample words whose share of the corpus is above this; 0 keeps all.", 0, 1)
-    minn: int = _setting(3, MODEL, int, "Shortest character n-gram.", 0, 64)
-    maxn: int = _setting(6, MODEL, int, "Longest character n-gram; 0 turns subwords off.", 0, 64)
-    buckets: int = _setting(2_000_000, MODEL, int,
+    minn: int = setting(3, MODEL, int, "Shortest character n-gram.", 0, 64)
+    maxn: int = setting(6, MODEL, int, "Longest character n-gram; 0 turns subwords off.", 0, 64)
+    buckets: int = setting(2_000_000, MODEL, int,
         "Hash buckets for n-grams. Only those that the vocabulary reaches take memory.",
         0, 1_000_000_000)
-    tokenizer: str = _setting("words", MODEL, str,
+    tokenizer: str = setting("words", MODEL, str,
         "Normalise text and drop punctuation, or only split it on white space.",
         choices=("words", "whitespace"))
-    jamo: bool = _setting(False, MODEL, bool,
+    jamo: bool = setting(False, MODEL, bool,
         "Take Korean n-grams over letters, not syllables. fastText cannot load such a model.")
-    spell_digits: bool = _setting(False, MODEL, bool,
+    spell_digits: bool = setting(False, MODEL, bool,
         "Spell digits out in English, as the paper does: 42 becomes four two.")
-    max_sentence_length: int = _setting(1000, MODEL, int,
+    max_sentence_length: int = setting(1000, MODEL, int,
         "A line of more tokens is trained in pieces of this length.", 2, 10_000)
-    centre: bool = _setting(True, MODEL, bool,
-        "Subtract the offset that all vectors share, which sharpens cosines.")
-    seed: int = _setting(0, MODEL, int,
+    centre: bool | None = setting(None, MODEL, bool,
+        "Subtract the offset that all vectors share. It sharpens skip-gram's cosines, not CBOW's.",
+        unset="for skipgram")
+    seed: int = setting(0, MODEL, int,
         "Seed of every random choice. With one thread a worker, a run repeats exactly.",
         0, 2**63 - 1)
+    warm_start: str | None = setting(None, MODEL, str,
+        "A model or root whose weights to start from.", unset="none")
 
-    workers: int | None = _setting(None, WORKERS, int,
+    workers: int | None = setting(None, WORKERS, int,
         "Replicas that train side by side. Any number runs on any number of cores.",
         1, 4096, unset="auto")
-    threads: int | None = _setting(None, WORKERS, int,
+    threads: int | None = setting(None, WORKERS, int,
         "Hogwild threads in each worker.", 1, 1024, unset="auto")
-    rounds_per_epoch: int | None = _setting(None, WORKERS, int,
+    rounds_per_epoch: int | None = setting(None, WORKERS, int,
         "How often in an epoch the replicas are merged and saved.", 1, 1024, unset="auto")
-    merge: str = _setting("curvature", WORKERS, str,
+    merge: str = setting("curvature", WORKERS, str,
         "How the workers' changes are combined. A plain mean loses much quality.",
         choices=("curvature", "mean"))
-    negative_reuse: int | None = _setting(None, WORKERS, int,
+    negative_reuse: int | None = setting(None, WORKERS, int,
         "Uses of each drawn negative. More is faster, and costs quality with many workers.",
         1, 64, unset="auto")
 
-    table: str | None = _setting(None, INPUT, str,
+    table: str | None = setting(None, INPUT, str,
         "A catalog table to read, instead of files.", unset="none")
-    format: str | None = _setting(None, INPUT, str, "The format of the input files.",
+    format: str | None = setting(None, INPUT, str, "The format of the input files.",
         choices=("text", "csv", "tsv", "jsonl", "json", "parquet", "orc", "wikipedia"),
         unset="by extension")
-    column: tuple[str, ...] = _setting((), INPUT, tuple,
+    column: tuple[str, ...] = setting((), INPUT, tuple,
         "A column of text or of tokens. May be given many times; needless if there is only one.")
-    where: str | None = _setting(None, INPUT, str, "A SQL condition on the rows.", unset="none")
-    sample: float = _setting(1.0, INPUT, float, "The fraction of the rows to use.", 1e-12, 1)
-    encoding: str = _setting("utf-8", INPUT, str,
+    where: str | None = setting(None, INPUT, str, "A SQL condition on the rows.", unset="none")
+    sample: float = setting(1.0, INPUT, float, "The fraction of the rows to use.", 1e-12, 1)
+    encoding: str = setting("utf-8", INPUT, str,
         "Encoding of text files that have no byte-order mark.")
 
-    work_dir: str | None = _setting(None, RUN, str,
+    work_dir: str | None = setting(None, RUN, str,
         "Folder for the encoded corpus and the rounds. Every executor must reach it.",
         unset="beside the output")
-    overwrite: bool = _setting(False, RUN, bool, "Replace a model that is already at the output.")
-    finish_encoded: bool = _setting(False, RUN, bool,
+    overwrite: bool = setting(False, RUN, bool, "Replace a model that is already at the output.")
+    finish_encoded: bool = setting(False, RUN, bool,
         "Finish an interrupted run on its own corpus and settings, even if these have changed.")
-    dry_run: bool = _setting(False, RUN, bool, "Count, print the plan, and stop.")
-    s3_endpoint: str | None = _setting(None, RUN, str,
+    dry_run: bool = setting(False, RUN, bool, "Count, print the plan, and stop.")
+    s3_endpoint: str | None = setting(None, RUN, str,
         "URL of an S3-compatible server.", unset="from the environment")
-    s3_region: str | None = _setting(None, RUN, str,
+    s3_region: str | None = setting(None, RUN, str,
         "Region of the S3 buckets.", unset="from the environment")
-    s3_role: str | None = _setting(None, RUN, str,
+    s3_role: str | None = setting(None, RUN, str,
         "ARN of a role to assume for S3.", unset="none")
     # fmt: on
 
@@ -166,8 +176,12 @@ class Settings:
         chosen = {name: getattr(self, name) for name, rule in RULES.items() if rule.group in groups}
         return {name: list(v) if isinstance(v, tuple) else v for name, v in chosen.items()}
 
+    def shaping(self) -> dict[str, Any]:
+        """Return the settings that a model records and a resumed run shares. Threads may differ."""
+        return {k: v for k, v in self.values(MODEL, WORKERS).items() if k != "threads"}
 
-RULES: dict[str, Rule] = {item.name: item.metadata["rule"] for item in fields(Settings)}
+
+RULES = rules_of(Settings)
 
 
 def read_settings_file(name: str, content: bytes, rules: Mapping[str, Rule]) -> dict[str, Any]:
@@ -189,6 +203,10 @@ def read_settings_file(name: str, content: bytes, rules: Mapping[str, Rule]) -> 
             raise UsageError(f"{name}: {setting} is set twice, once with - and once with _.")
         values[setting] = rules[setting].checked(f"{name}: {key}", value)
     return values
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def suggestion(misspelt: str, names: Iterable[str]) -> str:

@@ -194,9 +194,12 @@ class Location:
         except OSError as error:
             if error.errno != errno.EXDEV:  # the target is a mount point, or links to another disk
                 raise
-            with open(self.path, "rb") as source, target.create(durable=True) as copy:
-                shutil.copyfileobj(source, copy, _COPY_BYTES)
+            self.copy(target, durable=True)
             self.delete()
+
+    def copy(self, target: "Location", *, durable: bool = False) -> None:
+        with self.open() as source, target.create(durable=durable) as copy:
+            shutil.copyfileobj(source, copy, _COPY_BYTES)
 
     def make_folder(self) -> "Location":
         if self.has_folders:

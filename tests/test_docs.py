@@ -1,7 +1,8 @@
 import re
 
-from sisg_spark.cli.training import JOB_RULES, default_of, flag
-from sisg_spark.settings import RULES
+from sisg_spark.cli.options import default_of
+from sisg_spark.cli.training import JOB_RULES
+from sisg_spark.settings import RULES, flag
 from tests.support.commands import PROJECT
 
 
@@ -9,7 +10,7 @@ def settings_table():
     rows = ["| flag | default | |", "|---|---|---|"]
     for name, rule in (JOB_RULES | RULES).items():
         values = f" Takes {rule.describe()}." if rule.choices or rule.most else ""
-        rows.append(f"| `{flag(name)}` | {default_of(name, rule) or ''} | {rule.help}{values} |")
+        rows.append(f"| `{flag(name)}` | {default_of(rule) or ''} | {rule.help}{values} |")
     return "\n".join(rows)
 
 

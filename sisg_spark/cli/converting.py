@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+from sisg_spark.cli.options import add_output_flags
 from sisg_spark.exchange.compressing import compress
 from sisg_spark.exchange.exporting import export
 from sisg_spark.exchange.importing import import_model
@@ -21,8 +22,7 @@ def add_commands(commands: Any) -> None:
     for name, (_, source, output, text) in _COMMANDS.items():
         parser = commands.add_parser(name, help=text, description=text)
         parser.add_argument("source", metavar=source)
-        parser.add_argument("--output", required=True, metavar=output)
-        parser.add_argument("--overwrite", action="store_true", help="Replace the output.")
+        add_output_flags(parser, output)
         parser.set_defaults(run=_convert)
 
 

@@ -1,91 +1,82 @@
-"""`sisg evaluate`."""
+"""The commands that say how good a model is."""
 
 import argparse
 import json
-from collections.abc import Iterable
 from typing import Any
 
-from sisg_spark.cli.looking import add_model_command, printable
-from sisg_spark.errors import UsageError
-from sisg_spark.model.model import open_checked
-from sisg_spark.model.unpacking import unpack
-from sisg_spark.model.vectors import Vectors
-from sisg_spark.records import to_json
-from sisg_spark.settings import Settings
+from sisg_spark.cli.options import add_model_command, add_output_flags, add_set_flags, read_sets
+from sisg_spark.evaluation.loss import Losses, NoLossError, held_out_losses
+from sisg_spark.evaluation.sets import read_text
+from sisg_spark.model.stored import Stored
+from sisg_spark.progress import Progress
+from sisg_spark.settings import Rule
 from sisg_spark.storage import Location
+from sisg_spark.tables import Table, joined
+
+_COUNT = Rule("evaluate", int, "", 1)
 
 
 def add_commands(commands: Any) -> None:
-    add = add_model_command(commands, "evaluate", _evaluate).add_argument
-    files = {"action": "extend", "nargs": "+", "default": [], "metavar": "FILE"}
-    add("--similarity", help="Sets of two words and a score.", **files)  # type: ignore[arg-type]
-    add("--analogies", help="Sets of four words a line.", **files)  # type: ignore[arg-type]
+    evaluate = add_model_command(commands, "evaluate", _evaluate)
+    add_set_flags(evaluate)
+    add = evaluate.add_argument
     add("--null-oov", action="store_true", help="Give unseen words a null vector (sisg-).")
-    add("--score-column", help="The score's column, by name or by number from 1.")
     add("--max-vocab", type=int, default=300_000, help="Words for analogies. Default: 300000.")
-    add("--encoding", default="utf-8", help="Of sets with no byte-order mark. Default: utf-8.")
+    add("-k", type=int, default=10, help="Nearest words for misspellings. Default: 10.")
+    add("--against", metavar="MODEL", help="Compare held-out loss with this model's.")
+    add("--held-out", metavar="FILE", help="Measure the loss on this text, a sentence a line.")
+    report = add_model_command(commands, "report", _report, json=False)
+    add_output_flags(report, "FILE.html")
+    add_set_flags(report)
 
 
 def _evaluate(options: argparse.Namespace) -> None:
-    """Score a model on word similarity and analogy sets."""
-    # SciPy takes a second to import, which the other commands should not pay.
-    from sisg_spark.evaluation.analogies import score_analogies
-    from sisg_spark.evaluation.sets import read_analogies, read_pairs
-    from sisg_spark.evaluation.similarity import score_similarity
-
-    if not options.similarity and not options.analogies:
-        raise UsageError("Name at least one set, with --similarity or --analogies.")
-    encoding = Settings(encoding=options.encoding, max_vocab=options.max_vocab).encoding
-    pairs = {
-        n: read_pairs(f, encoding, options.score_column) for n, f in _named(options.similarity)
-    }
-    questions = {name: read_analogies(file, encoding) for name, file in _named(options.analogies)}
-    vectors = Vectors(unpack(*open_checked(Location.of(options.model))))
-    similarity = {
-        n: score_similarity(vectors, p, null_oov=options.null_oov) for n, p in pairs.items()
-    }
-    analogies = {n: score_analogies(vectors, q, options.max_vocab) for n, q in questions.items()}
-    if options.json:
-        by_file = {name: result.to_json() for name, result in analogies.items()}
-        print(json.dumps({"similarity": to_json(similarity), "analogies": by_file}))
-        return
-    _print_table(
-        ("similarity", "Spearman x 100", "95% interval", "pairs", "with unseen words"),
-        [
-            (
-                name,
-                _percent(s.spearman),
-                " to ".join(map(_percent, s.interval or ())),
-                s.pairs,
-                s.oov,
-            )
-            for name, s in similarity.items()
-        ],
+    """Score a model on sets; or with none, by its held-out loss and on generated typos."""
+    sets, model = read_sets(options), Stored.checked(Location.of(options.model))
+    limits = _COUNT.checked("--max-vocab", options.max_vocab), _COUNT.checked("-k", options.k)
+    models = [Stored.checked(Location.of(options.against)), model] if options.against else [model]
+    losses = None
+    if options.against or options.held_out or not sets:
+        losses = _losses(models, options)
+    vectors = model.vectors()
+    scores = (sets or sets.with_typos_of(vectors)).score(
+        vectors, null_oov=options.null_oov, max_vocab=limits[0], k=limits[1]
     )
-    for name, result in analogies.items():
-        sections = [*result.sections.items(), *result.totals.items()]
-        _print_table(
-            (name, "accuracy %", "asked", "left out"),
-            [(section, _percent(s.accuracy), s.asked, s.left_out) for section, s in sections],
-        )
+    if options.json:
+        print(json.dumps(scores.to_json() | {"held_out": losses and _losses_json(losses)}))
+    else:
+        print(joined(scores.tables() + ([_losses_table(models, losses)] if losses else [])))
 
 
-def _named(paths: list[str]) -> Iterable[tuple[str, Location]]:
-    """Name each set by its file's name, or by its path where two share a name."""
-    files = {path: Location.of(path) for path in paths}
-    names = [file.name for file in files.values()]
-    return ((f.name if names.count(f.name) == 1 else path, f) for path, f in files.items())
+def _report(options: argparse.Namespace) -> None:
+    """Write one HTML page about a model."""
+    from sisg_spark.evaluation.report import write_report  # Matplotlib is slow to import
+
+    model, output = Stored.checked(Location.of(options.model)), Location.of(options.output)
+    write_report(model, read_sets(options), output, overwrite=options.overwrite)
+    Progress().say(f"Wrote {output}.")
 
 
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{100 * share:.1f}"
+def _losses(models: list[Stored], options: argparse.Namespace) -> Losses | None:
+    file = options.held_out and Location.of(options.held_out)
+    try:
+        return held_out_losses(models, read_text(file, options.set_encoding) if file else None)
+    except NoLossError as error:
+        if options.against or options.held_out:
+            raise
+        Progress().warn(f"There is no held-out loss. {error}")
+        return None
 
 
-def _print_table(header: tuple[str, ...], rows: list[tuple[Any, ...]]) -> None:
-    if not rows:
-        return
-    cells = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for name, *figures in cells:
-        print(name.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), sep="  ")
-    print()
+def _losses_json(found: Losses) -> dict[str, Any]:
+    *against, loss = found.losses
+    counts = {"pairs": found.pairs, "tokens": found.tokens, "left_out": found.left_out}
+    return {"loss": loss, "against": against[0] if against else None, **counts}
+
+
+def _losses_table(models: list[Stored], found: Losses) -> Table:
+    rows = [
+        (model.location, f"{loss:.4f}", found.pairs, found.left_out)
+        for model, loss in zip(models, found.losses, strict=True)
+    ]
+    return Table(("held-out text", "loss", "pairs", "tokens left out"), rows[::-1])

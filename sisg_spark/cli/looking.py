@@ -2,14 +2,14 @@
 
 import argparse
 import json
-import re
-from collections.abc import Callable
 from typing import Any
 
-from sisg_spark.model.format import read_manifest
-from sisg_spark.model.model import Model, load, open_checked
+from sisg_spark.cli.options import add_model_command
+from sisg_spark.model.model import Model, load
+from sisg_spark.model.stored import Stored
 from sisg_spark.progress import Progress
 from sisg_spark.storage import Location
+from sisg_spark.tables import printable
 from sisg_spark.text.tokenizers import TOKENIZERS, TokenizerRules
 from sisg_spark.units import show_bytes
 
@@ -34,19 +34,6 @@ def add_commands(commands: Any) -> None:
     tokenize.set_defaults(run=_tokenize)
 
 
-def add_model_command(
-    commands: Any, name: str, run: Callable[[argparse.Namespace], None]
-) -> argparse.ArgumentParser:
-    """Add a command that reads a model. Its help is the docstring of `run`."""
-    parser: argparse.ArgumentParser = commands.add_parser(
-        name, help=run.__doc__, description=run.__doc__
-    )
-    parser.add_argument("model", help="The model's folder.")
-    parser.add_argument("--json", action="store_true", help="Print JSON.")
-    parser.set_defaults(run=run)
-    return parser
-
-
 def _add_neighbour_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-k", type=int, default=10, help="How many words. Default: 10.")
     parser.add_argument("--min-count", type=int, default=0, help="Leave out rarer words.")
@@ -59,14 +46,14 @@ def _typed(argument: str) -> str:
 
 def _tokenize(options: argparse.Namespace) -> None:
     """Show the tokens of a text, as training and look-up would see them."""
-    rules = read_manifest(Location.of(options.model)).tokenizer if options.model else None
+    rules = Stored.at(Location.of(options.model)).manifest.tokenizer if options.model else None
     tokens = (rules or TokenizerRules(options.tokenizer)).tokenizer.split(" ".join(options.text))
     print(json.dumps(tokens) if options.json else " ".join(map(printable, tokens)))
 
 
 def _info(options: argparse.Namespace) -> None:
     """Check a model's files, and describe it."""
-    location, manifest = open_checked(Location.of(options.model))
+    location, manifest = Stored.checked(Location.of(options.model))
     if options.json:
         print(json.dumps(manifest.to_json()))
         return
@@ -126,11 +113,6 @@ def _print_scored(rows: list[tuple[str, float]], *names: str, as_json: bool) -> 
     width = max(map(len, shown), default=0)
     for text, (_, score) in zip(shown, rows, strict=True):
         print(f"{text:<{width}}  {score:.4f}")
-
-
-def printable(word: str) -> str:
-    """A word is the user's text: it must not steer the terminal."""
-    return re.sub(r"[\0-\x1f\x7f-\x9f]", lambda control: repr(control[0])[1:-1], word)
 
 
 def _pairs(values: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ Counting and encoding both read the chunks, so they agree even if the input chan
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 
 import numpy as np
@@ -59,6 +59,12 @@ class Reading:
     @property
     def fingerprint(self) -> str:
         return f"{self.checksum:016x}"
+
+    def settle(self, settings: Settings) -> Settings:
+        """Return the settings as they apply: ready-made tokens pass through no tokenizer."""
+        if self.ready_made_tokens:
+            return replace(settings, tokenizer="whitespace", spell_digits=False)
+        return settings
 
     def warnings(self) -> Iterator[str]:
         if self.invalid_bytes:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sisg_spark import archives
 from sisg_spark.archives import Archive
@@ -16,6 +17,8 @@ from sisg_spark.text.ngrams import Subwords
 
 _COMBINED_ROWS = 1 << 20  # a task holds about this many counts before it passes them on
 _WORD_BATCH = 1 << 15
+_COUNTS = pa.schema({"word": pa.string(), "count": pa.int64()})  # as Spark takes them
+_TOTALS = pa.schema({"word": pa.large_string(), "count": pa.int64()})
 
 
 class Words(NamedTuple):
@@ -67,20 +70,22 @@ def partial_counts(folder: Location, chunks: list[str]) -> Iterator[pa.RecordBat
             waiting = []
 
 
-_COUNTS = pa.schema({"word": pa.string(), "count": pa.int64()})
+def frequent(counts: Iterable[pa.RecordBatch], least: int) -> list[pa.RecordBatch]:
+    """Add up partial counts in memory, and keep the words that occur `least` times."""
+    totals = _summed([pa.Table.from_batches(counts).cast(_TOTALS)], ["word"], ["count"])
+    return list(totals.filter(pc.field("count") >= least).to_batches())
 
 
 def write_words(folder: Location, max_vocab: int | None, counts: Iterable[pa.RecordBatch]) -> Words:
     """Rank the final (word, count) rows. Ties go by spelling, so that the order is repeatable."""
-    schema = pa.schema({"word": pa.large_string(), "count": pa.int64()})
 
     def ranked(tables: list[pa.Table]) -> pa.Table:
         table = pa.concat_tables(tables).sort_by([("count", "descending"), ("word", "ascending")])
         return table.slice(0, max_vocab)
 
-    waiting, rows = [schema.empty_table()], 0
+    waiting, rows = [_TOTALS.empty_table()], 0
     for batch in counts:
-        waiting.append(pa.Table.from_batches([batch]).cast(schema))
+        waiting.append(pa.Table.from_batches([batch]).cast(_TOTALS))
         rows += len(batch)
         if max_vocab and rows > 2 * max_vocab + _COMBINED_ROWS:
             waiting, rows = [ranked(waiting)], max_vocab

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from sisg_spark import archives
 from sisg_spark.archives import Archive
 from sisg_spark.corpus.counting import Words, read_lexicon
 from sisg_spark.ragged import Array, Ragged
@@ -19,6 +20,8 @@ from sisg_spark.storage import Location, unique
 from sisg_spark.text.lexicon import SENTENCE_END, UNKNOWN
 from sisg_spark.text.strings import from_bytes, to_bytes
 
+HELD_OUT = -1  # the part that is not trained on
+LOTS = 2**63  # a sentence's lot is its fingerprint without the last bit
 _ID = np.dtype("<i4")
 _READ_IDS = 1 << 22
 _BATCH_SENTENCES = 4096
@@ -29,6 +32,7 @@ class Part(NamedTuple):
     file: str
     size: int  # ids, with the sentence ends
     sentences: int
+    lots: str | None = None  # for the held-out part, a file of each sentence's lot, from 0 to 1
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,12 @@ class Stream:
     @property
     def tokens(self) -> int:
         return sum(part.size - part.sentences for part in self.parts)
+
+    @property
+    def files(self) -> dict[str, int]:
+        """Each file, with the least size that it has."""
+        lots = {part.lots: 1 for part in self.parts if part.lots}
+        return {part.file: part.size * _ID.itemsize for part in self.parts} | lots
 
     def read(self, folder: Location, span: range) -> Iterator[Array]:
         """Yield the ids of `span`, a bounded number at a time."""
@@ -73,20 +83,23 @@ def encode(folder: Location, words: Words, chunks: list[str]) -> Iterator[pa.Rec
 
 
 def write_parts(folder: Location, sentences: Iterable[pa.RecordBatch]) -> list[Part]:
-    """Write rows of (part, ids), which come sorted by part."""
+    """Write rows of (part, place, ids), which come sorted. A held-out one's place is its lot."""
     parts = []
     for position, pieces in groupby(_by_part(sentences), key=lambda piece: piece[0]):
-        name, size, count = f"ids-{position}-{unique()}", 0, 0
+        name, size, count, lots = f"ids-{position}-{unique()}", 0, 0, []
         with (folder / name).create() as file:
-            for _, ids in pieces:
-                size += file.write(to_bytes(ids).values.data) // _ID.itemsize
-                count += len(ids)
-        parts.append(Part(position, name, size, count))
+            for _, rows in pieces:
+                size += file.write(to_bytes(rows["ids"]).values.data) // _ID.itemsize
+                count += len(rows)
+                if position == HELD_OUT:
+                    lots.append(rows["place"].to_numpy() / float(LOTS))
+        lots_file = archives.save(folder, "lots", lots=np.concatenate(lots)) if lots else None
+        parts.append(Part(position, name, size, count, lots_file))
     return parts
 
 
-def _by_part(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pa.Array]]:
+def _by_part(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pa.RecordBatch]]:
     for batch in batches:
         found = np.unique(batch["part"].to_numpy(), return_index=True, return_counts=True)
         for position, start, size in zip(*found, strict=True):
-            yield int(position), batch["ids"].slice(start, size)
+            yield int(position), batch.slice(start, size)

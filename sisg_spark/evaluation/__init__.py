@@ -1,1 +1,1 @@
-"""How good a model is, by sets that people have labelled."""
+"""How good a model is, by labelled sets and without them."""

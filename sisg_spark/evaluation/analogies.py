@@ -44,6 +44,12 @@ class Analogies:
             "total": Section.sum(self.sections.values()),
         }
 
+    @property
+    def kinds(self) -> list[str]:
+        """Which of semantic and syntactic the set has questions for."""
+        sizes = {kind: total.asked + total.left_out for kind, total in self.totals.items()}
+        return [kind for kind in ("semantic", "syntactic") if sizes[kind]]
+
     def to_json(self) -> dict[str, Any]:
         accuracies = {name: section.accuracy for name, section in self.totals.items()}
         sections = {n: {"accuracy": s.accuracy, **vars(s)} for n, s in self.sections.items()}
@@ -60,7 +66,7 @@ def score_analogies(
 
 def _score(vectors: Vectors, questions: list[list[str]], size: int) -> Section:
     words = pa.array([word for question in questions for word in question])
-    positions = vectors.positions(vectors.tokens_of_words(words)).reshape(-1, 4)
+    positions = vectors.find(words).reshape(-1, 4)
     asked = positions[((positions != UNKNOWN) & (positions < size)).all(axis=1)]
     correct = 0
     for batch in (

@@ -1,4 +1,4 @@
-"""Reading similarity and analogy sets as their many publishers, and spreadsheets, lay them out."""
+"""Reading evaluation sets as their many publishers, and spreadsheets, lay them out."""
 
 import csv
 import re
@@ -13,6 +13,8 @@ _LARGEST_SET = 64 << 20
 _DELIMITERS = ("\t", ";", ",", ":", " ")
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _SCORE_NAME = re.compile(r"sim|score|mean|gold|human|average", re.IGNORECASE)
+_WRONG_NAME = re.compile(r"typo|mis-?spel|wrong|incorrect|error|mistake|query", re.IGNORECASE)
+_RIGHT_NAME = re.compile(r"correct|original|right|word|intended|target|fix", re.IGNORECASE)
 _HEADER_ROWS = 3
 
 
@@ -64,6 +66,34 @@ def read_analogies(file: Location, encoding: str) -> dict[str, list[list[str]]]:
     if not sections:
         raise UsageError(f"{file} has no analogy questions.")
     return sections
+
+
+def read_misspellings(file: Location, encoding: str) -> list[tuple[str, str]]:
+    """Return (misspelt, original) for each line. A header may give the other order."""
+    lines = [(line, text.replace("->", "\t")) for line, text in _lines(file, encoding)]
+    lines = [(line, text) for line, text in lines if not text.lstrip('"').startswith("#")]
+    tables = [_rows(lines, delimiter) for delimiter in _DELIMITERS]
+    rows = max(tables, key=lambda rows: sum(len(_filled(row.cells)) == 2 for row in rows))
+    pairs = []
+    for line, cells in rows:
+        if len(words := _filled(cells)) != 2:
+            raise UsageError(f"{file}, line {line}: expected a misspelt word and its original.")
+        pairs.append((words[0], words[1]))
+    for wrong, right in ((0, 1), (1, 0)):
+        if pairs and _WRONG_NAME.match(pairs[0][wrong]) and _RIGHT_NAME.match(pairs[0][right]):
+            pairs = [(pair[wrong], pair[right]) for pair in pairs[1:]]
+            break
+    if not pairs:
+        raise UsageError(f"{file} has no misspellings.")
+    return pairs
+
+
+def read_text(file: Location, encoding: str) -> list[str]:
+    return [text for _, text in _lines(file, encoding)]
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if cell]
 
 
 def _lines(file: Location, encoding: str) -> list[tuple[int, str]]:

@@ -31,7 +31,7 @@ def score_similarity(vectors: Vectors, pairs: list[Pair], *, null_oov: bool) -> 
         sides = [pa.array([pair[side] for pair in pairs[batch]]) for side in (0, 1)]
         cosines[batch] = np.einsum("ij,ij->i", *(unit(vectors.of_words(side)) for side in sides))
         for side in sides:
-            is_unseen[batch] |= vectors.positions(vectors.tokens_of_words(side)) == UNKNOWN
+            is_unseen[batch] |= vectors.find(side) == UNKNOWN
     if null_oov:
         cosines[is_unseen] = 0
     human = np.array([pair.score for pair in pairs])

@@ -13,7 +13,7 @@ from sisg_spark.errors import UsageError
 from sisg_spark.exchange import fasttext_format as layout
 from sisg_spark.model.format import PART_FLOATS, empty_subwords
 from sisg_spark.model.vectors import row_means
-from sisg_spark.ragged import Array, Ragged
+from sisg_spark.ragged import Array, Ragged, steps
 from sisg_spark.settings import RULES
 from sisg_spark.storage import Location
 from sisg_spark.text.ngrams import Subwords
@@ -57,16 +57,17 @@ class BinReader:
     def parts(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Yield (table, columns) for each file of the model."""
         size, step = len(self._words), max(PART_FLOATS // self._dim, 1)
-        for group in _ranges(range(size), min(_PASS_FLOATS // self._dim, _PASS_WORDS)):
+        for group in steps(range(size), min(_PASS_FLOATS // self._dim, _PASS_WORDS)):
             vectors = self._word_vectors(group)
-            for span in _ranges(group, step):
+            for span in steps(group, step):
                 words = self._spelt(span)
                 vector = vectors[span.start - group.start : span.stop - group.start]
                 counts = self._counts[span.start : span.stop]
                 yield "words", {"word": words, "count": counts, "vector": vector}
                 own, context = (self._rows(at, span) for at in (self._inputs, self._contexts))
+                context *= self._has_context_rows
                 yield "training", {"word": words, "input": own, "context": context}
-        for span in _ranges(range(self._buckets), step):
+        for span in steps(range(self._buckets), step):
             yield "subwords", {"bucket": np.array(span), "vector": self._bucket_rows(span)}
         if not self._buckets:
             yield "subwords", empty_subwords(self._dim)
@@ -82,7 +83,7 @@ class BinReader:
         vectors /= divisors[:, None].astype(np.float32)
         by_bucket = np.argsort(ngrams.values, kind="stable")
         buckets = ngrams.values[by_bucket]
-        for span in _ranges(range(self._buckets), _PASS_FLOATS // 2 // self._dim):
+        for span in steps(range(self._buckets), _PASS_FLOATS // 2 // self._dim):
             uses = np.sort(by_bucket[slice(*np.searchsorted(buckets, [span.start, span.stop]))])
             owners = np.searchsorted(ngrams.starts, uses, side="right") - 1
             users, lengths = np.unique(owners, return_counts=True)
@@ -122,6 +123,8 @@ class BinReader:
             raise self._refusal("is not a fastText model")
         for name in ("dim", "maxn"):
             RULES[name].checked(f"{self._file}: {name}", getattr(arguments, name))
+        # Under hierarchical softmax the output rows belong to a tree's nodes, not to words.
+        self._has_context_rows = arguments.loss != layout.HIERARCHICAL_SOFTMAX
         shared = {name: value for name, value in arguments._asdict().items() if name in RULES}
         return {"algorithm": layout.ALGORITHMS[arguments.model], **shared}
 
@@ -172,7 +175,3 @@ class BinReader:
 
 
 _QUANTISED = "is quantised, and no longer holds its vectors. Import the .bin that it was made from"
-
-
-def _ranges(span: range, step: int) -> Iterator[range]:
-    return (span[start : start + step] for start in range(0, len(span), step))

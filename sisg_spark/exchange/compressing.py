@@ -9,16 +9,17 @@ from dataclasses import replace
 import numpy as np
 
 from sisg_spark.errors import UsageError
-from sisg_spark.model.format import Manifest, StoredFile, empty_subwords, read_table, write_part
-from sisg_spark.model.model import open_checked
+from sisg_spark.model.format import Manifest, StoredFile, empty_subwords, write_part
 from sisg_spark.model.staging import new_model
+from sisg_spark.model.stored import Stored
 from sisg_spark.ragged import Array
 from sisg_spark.storage import Location
 
 
-def compress(model: Location, output: Location, *, overwrite: bool) -> Manifest:
-    model, manifest = open_checked(model)
-    if model == output:
+def compress(source: Location, output: Location, *, overwrite: bool) -> Manifest:
+    model = Stored.checked(source)
+    manifest = model.manifest
+    if model.location == output:
         raise UsageError(
             "Compressing loses precision and the training state: choose another output."
         )
@@ -26,9 +27,9 @@ def compress(model: Location, output: Location, *, overwrite: bool) -> Manifest:
         files: list[StoredFile] = []
         levels = {}
         for table in ("words", "subwords"):
-            steps = _levels(model, manifest, table)
+            steps = _levels(model, table)
             levels[table], edges = steps.tolist(), (steps[1:] + steps[:-1]) / 2
-            for batch in read_table(model, manifest, table):
+            for batch in model.read(table):
                 batch["vector"] = steps[np.searchsorted(edges, batch["vector"])]
                 files.append(write_part(stage.folder, table, len(files), batch, few_values=True))
         if not manifest.rows("subwords"):
@@ -38,13 +39,13 @@ def compress(model: Location, output: Location, *, overwrite: bool) -> Manifest:
     return smaller
 
 
-def _levels(model: Location, manifest: Manifest, table: str) -> Array:
+def _levels(model: Stored, table: str) -> Array:
     """Space the levels evenly within the typical size, and ever wider out to the largest."""
     largest = squares = 0.0
-    for batch in read_table(model, manifest, table):
+    for batch in model.read(table):
         largest = max(largest, float(np.abs(batch["vector"]).max()))
         squares += float(np.square(batch["vector"]).sum(dtype=np.float64))
-    typical = 2 * np.sqrt(squares / max(manifest.rows(table) * manifest.dim, 1)) or 1.0
+    typical = 2 * np.sqrt(squares / max(model.manifest.rows(table) * model.manifest.dim, 1)) or 1.0
     spread = np.arange(-127, 128) / 127 * np.arcsinh(max(largest / typical, 1))
     levels: Array = (typical * np.sinh(spread)).astype(np.float32)
     return levels

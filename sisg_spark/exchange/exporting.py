@@ -7,11 +7,11 @@ import pyarrow.compute as pc
 
 from sisg_spark.errors import UsageError
 from sisg_spark.exchange import fasttext_format as layout
-from sisg_spark.model.format import Manifest, read_table
-from sisg_spark.model.model import open_checked
-from sisg_spark.model.unpacking import unpack
+from sisg_spark.model.format import Manifest
+from sisg_spark.model.stored import Stored
 from sisg_spark.model.vectors import Vectors
 from sisg_spark.progress import Progress
+from sisg_spark.ragged import steps
 from sisg_spark.settings import MODEL, Settings
 from sisg_spark.storage import Location
 
@@ -20,21 +20,21 @@ _BATCH_FLOATS = 1 << 20
 _UNWRITABLE = {".bin": r"\x00", ".vec": r"[\x00 \t\n\v\f\r]"}
 
 
-def export(model: Location, output: Location, *, overwrite: bool) -> None:
+def export(source: Location, output: Location, *, overwrite: bool) -> None:
     suffix = output.name[-4:].lower()
     if suffix not in _UNWRITABLE:
         raise UsageError(f"The output must end in .bin or .vec, which {output.name} does not.")
     if output.exists() and not overwrite:
         raise UsageError(f"{output} already exists. Choose another output, or add --overwrite.")
-    model, manifest = open_checked(model)
-    if manifest.subwords.jamo and suffix == ".bin":
+    model = Stored.checked(source)
+    if model.manifest.subwords.jamo and suffix == ".bin":
         raise UsageError(
             "This model takes its n-grams over jamo, which fastText cannot reproduce: it would "
             "give wrong vectors for unseen words. A .vec holds the known words correctly."
         )
-    if manifest.subwords.jamo:
+    if model.manifest.subwords.jamo:
         Progress().warn("fastText cannot reproduce n-grams over jamo, so only known words go.")
-    vectors = Vectors(unpack(model, manifest))
+    vectors = model.vectors()
     words = vectors.lexicon.words
     if len(refused := words.filter(pc.match_substring_regex(words, _UNWRITABLE[suffix]))):
         raise UsageError(
@@ -43,7 +43,7 @@ def export(model: Location, output: Location, *, overwrite: bool) -> None:
         )
     output.parent.make_folder()
     with output.replacing() as file:
-        for piece in _vec(vectors) if suffix == ".vec" else _bin(model, manifest, vectors):
+        for piece in _vec(vectors) if suffix == ".vec" else _bin(model, vectors):
             file.write(piece)
 
 
@@ -56,9 +56,9 @@ def _vec(vectors: Vectors) -> Iterator[bytes]:
         yield "".join(line % (word, *row) for word, row in rows).encode()
 
 
-def _bin(model: Location, manifest: Manifest, vectors: Vectors) -> Iterator[bytes]:
+def _bin(model: Stored, vectors: Vectors) -> Iterator[bytes]:
     words, counts, dim = vectors.lexicon.words, vectors.arrays.counts.clip(1), vectors.dim
-    arguments = _arguments(manifest)
+    arguments = _arguments(model.manifest)
     yield layout.SIGNATURE.pack(layout.MAGIC, layout.VERSION) + layout.ARGUMENTS.pack(*arguments)
     yield layout.DICTIONARY.pack(len(words), len(words), 0, int(counts.sum()))
     yield layout.PRUNING.pack(layout.NOT_PRUNED)
@@ -77,8 +77,8 @@ def _bin(model: Location, manifest: Manifest, vectors: Vectors) -> Iterator[byte
         yield rows.tobytes()
 
     yield layout.QUANTISED.pack(False) + layout.SHAPE.pack(len(words), dim)
-    if manifest.table("training") and (model / "training").exists():
-        yield from (rows["context"].tobytes() for rows in read_table(model, manifest, "training"))
+    if model.has("training"):
+        yield from (rows["context"].tobytes() for rows in model.read("training"))
     else:  # only further training needs these
         yield from (bytes(4 * dim * (b.stop - b.start)) for b in _batches(len(words), dim))
 
@@ -107,5 +107,4 @@ def _arguments(manifest: Manifest) -> layout.Arguments:
 
 
 def _batches(rows: int, dim: int) -> Iterator[slice]:
-    step = max(_BATCH_FLOATS // dim, 1)
-    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+    return (slice(s.start, s.stop) for s in steps(range(rows), max(_BATCH_FLOATS // dim, 1)))

@@ -14,7 +14,7 @@ MAGIC, VERSION = 793712314, 12
 END_OF_SENTENCE = "</s>"  # a word of fastText's own, to which it gives no n-grams
 CBOW, SKIPGRAM, SUPERVISED = 1, 2, 3
 ALGORITHMS = {CBOW: "cbow", SKIPGRAM: "skipgram"}
-NEGATIVE_SAMPLING = 2
+HIERARCHICAL_SOFTMAX, NEGATIVE_SAMPLING = 1, 2
 NOT_PRUNED = -1
 
 SIGNATURE = struct.Struct("<ii")

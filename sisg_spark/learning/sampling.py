@@ -6,6 +6,7 @@ import numpy as np
 
 from sisg_spark.learning.compiling import kernel, step
 from sisg_spark.ragged import Array
+from sisg_spark.text.frequency import keep_probability, negative_weights
 from sisg_spark.text.lexicon import SENTENCE_END
 
 POOL = 256  # negatives in use at one time; a power of two, and small enough to stay in cache
@@ -23,19 +24,10 @@ class Distribution(NamedTuple):
     @staticmethod
     def of(counts: Array, frequent_threshold: float) -> "Distribution":
         keep = keep_probability(counts, frequent_threshold)
-        weights = np.sqrt(counts.astype(np.float64))
+        weights = negative_weights(counts)
         alias = np.empty((len(counts), 2), np.uint32)
         _build_alias(weights / weights.mean(), alias, np.empty(len(counts), np.int64))
         return Distribution((keep * _CERTAIN).astype(np.uint32), alias)
-
-
-def keep_probability(counts: Array, frequent_threshold: float) -> Array:
-    """Return sqrt(t/f) + t/f, at most 1. A threshold of zero keeps everything."""
-    if frequent_threshold == 0:
-        return np.ones(len(counts))
-    ratio = frequent_threshold * counts.sum() / counts
-    probability: Array = np.minimum(np.sqrt(ratio) + ratio, 1)
-    return probability
 
 
 class Recipe(NamedTuple):

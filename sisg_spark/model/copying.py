@@ -2,17 +2,28 @@
 
 from dataclasses import replace
 
-from sisg_spark.model.format import read_checked
-from sisg_spark.model.model import open_checked
+from sisg_spark.model.format import TABLES, Manifest, StoredFile, read_checked
 from sisg_spark.model.staging import new_model
+from sisg_spark.model.stored import Stored
 from sisg_spark.storage import Location
 
 
 def copy_model(model: Location, output: Location) -> None:
-    model, manifest = open_checked(model)
-    files = [file for file in manifest.files if (model / file.table).exists()]
+    source = Stored.at(model)
     with new_model(output, overwrite=False) as stage:
-        for stored in files:
-            with (stage.folder / stored.path).create(durable=True) as file:
-                file.write(read_checked(model, stored))
-        stage.install(replace(manifest, files=files))
+        stage.install(copy_tables(source, stage.folder))
+
+
+def copy_tables(model: Stored, folder: Location) -> Manifest:
+    """Copy every table that is there, and return the manifest that the copy is to have."""
+    tables = {"words", "subwords", *filter(model.has, TABLES)}
+    files = [copy_file(model, f, folder) for f in model.manifest.files if f.table in tables]
+    return replace(model.manifest, files=files)
+
+
+def copy_file(model: Stored, stored: StoredFile, folder: Location) -> StoredFile:
+    content = read_checked(model.location, stored)
+    (folder / stored.table).make_folder()
+    with (folder / stored.path).create(durable=True) as file:
+        file.write(content)
+    return stored

@@ -19,7 +19,7 @@ def importances(vectors: Vectors, word: pa.Array) -> list[tuple[str, float]]:
         return []
     ngrams = vectors.subwords.of(tokens.words)
     rows = vectors.bucket_rows(ngrams.buckets.values)
-    has_own_row = vectors.positions(tokens)[0] != UNKNOWN
+    has_own_row = vectors.find(word)[0] != UNKNOWN
     total = vectors.of_tokens(tokens.words).astype(np.float64) * (len(rows) + has_own_row)
 
     distinct = ngrams.strings().dictionary_encode()  # a repeated n-gram is left out everywhere

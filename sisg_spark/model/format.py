@@ -29,10 +29,16 @@ TABLES = {
         {"ngram": pa.string(), "count": pa.int64(), "words": pa.int64(), "bucket": pa.int32()}
     ),
     "training": pa.schema({"word": pa.string(), "input": _VECTOR, "context": _VECTOR}),
+    "held_out": pa.schema({"lot": pa.float64(), "tokens": pa.list_(pa.string())}),
 }
 FILE_NAME = re.compile(rf"({'|'.join(TABLES)})/part-\d+-[0-9a-f]{{12}}\.parquet")
 PART_FLOATS = 1 << 23  # a good size for one file of vectors
 _GROUP_BYTES = 8 << 20  # small row groups, so that Spark reads them with little memory
+
+
+def now() -> str:
+    """Return the time as it is stored. Such texts sort as their times do."""
+    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 @dataclass(frozen=True)
@@ -51,12 +57,14 @@ class StoredFile:
 class Manifest:
     """Says that a model is whole, and what it is. It is written last."""
 
-    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    created: str = field(default_factory=now)
+    started: str = ""  # when its run began to read the input; empty if it was not trained here
     run: str = field(default_factory=unique)  # the same for all attempts of one run
     settings: dict[str, Any]
     tokenizer: TokenizerRules
     offset: list[float] = field(default_factory=list)  # what centring took from every input row
     levels: dict[str, list[float]] = field(default_factory=dict)  # a compressed table's values
+    aligned_to: str | None = None  # the version onto which it was rotated
     corpus: dict[str, Any] = field(default_factory=dict)
     plan: dict[str, Any] = field(default_factory=dict)
     rounds: list[dict[str, Any]] = field(default_factory=list)
@@ -69,6 +77,11 @@ class Manifest:
     @property
     def subwords(self) -> Subwords:
         return Subwords.of_settings(self.settings)
+
+    @property
+    def age(self) -> str:
+        """The time that orders two runs: the one that started later has seen newer text."""
+        return self.started or self.created
 
     @property
     def version(self) -> str:
@@ -106,10 +119,10 @@ def read_manifest(model: Location) -> Manifest:
     try:
         data = json.loads(file.read())
         if data["format_version"] > FORMAT_VERSION:
-            raise _too_new(file, f"format version {data['format_version']}")
+            raise too_new(file, f"format version {data['format_version']}")
         manifest = from_json(Manifest, data)
         if manifest.tokenizer.name not in TOKENIZERS or manifest.tokenizer.version > RULES_VERSION:
-            raise _too_new(file, f"the tokenizer {to_json(manifest.tokenizer)}")
+            raise too_new(file, f"the tokenizer {to_json(manifest.tokenizer)}")
         intact = manifest.version == data["version"]
     except UsageError:
         raise
@@ -132,7 +145,7 @@ def write_part(
     schema = TABLES[table]
     data = pa.table([_column(columns[name]) for name in schema.names], schema.names).cast(schema)
     sink = pa.BufferOutputStream()
-    flat = [column.name for column in schema if column.type != _VECTOR]
+    flat = [column.name for column in schema if not pa.types.is_list(column.type)]
     encoding = {
         "compression": dict.fromkeys(flat, "snappy"),  # floats do not compress
         "use_dictionary": False,
@@ -170,18 +183,22 @@ def read_checked(model: Location, stored: StoredFile) -> bytes:
 def read_table(model: Location, manifest: Manifest, table: str) -> Iterator[dict[str, Any]]:
     """Yield a table's columns a few rows at a time: strings as Arrow's, all else as NumPy's."""
     for stored in manifest.table(table):
-        file = pq.ParquetFile(pa.BufferReader(read_checked(model, stored)))
-        for group in range(file.num_row_groups):
-            rows = file.read_row_group(group, use_threads=False)
-            if len(rows):
-                yield {name: _values(rows[name].combine_chunks()) for name in rows.column_names}
+        yield from read_part(model, stored)
+
+
+def read_part(model: Location, stored: StoredFile) -> Iterator[dict[str, Any]]:
+    file = pq.ParquetFile(pa.BufferReader(read_checked(model, stored)))
+    for group in range(file.num_row_groups):
+        rows = file.read_row_group(group, use_threads=False)
+        if len(rows):
+            yield {name: _values(rows[name].combine_chunks()) for name in rows.column_names}
 
 
 def damaged(file: Location, how: str) -> UsageError:
     return UsageError(f"{file} is damaged: {how}. Copy the model again, or retrain it.")
 
 
-def _too_new(file: Location, what: str) -> UsageError:
+def too_new(file: Location, what: str) -> UsageError:
     return UsageError(f"{file} has {what}, which is newer than this sisg-spark. Upgrade it.")
 
 
@@ -200,5 +217,6 @@ def _column(values: Any) -> Any:
 
 def _values(column: pa.Array) -> Any:
     if pa.types.is_list(column.type):
-        return column.flatten().to_numpy().reshape(len(column), -1)
+        is_text = pa.types.is_string(column.type.value_type)
+        return column if is_text else column.flatten().to_numpy().reshape(len(column), -1)
     return column.cast(pa.large_string()) if pa.types.is_string(column.type) else column.to_numpy()

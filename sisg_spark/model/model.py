@@ -9,10 +9,9 @@ import pyarrow as pa
 
 from sisg_spark.errors import UsageError
 from sisg_spark.model.explaining import importances
-from sisg_spark.model.format import Manifest, read_manifest
 from sisg_spark.model.neighbours import nearest
-from sisg_spark.model.unpacking import unpack, verify
-from sisg_spark.model.vectors import Vectors, unit
+from sisg_spark.model.stored import Stored
+from sisg_spark.model.vectors import unit
 from sisg_spark.ragged import Array
 from sisg_spark.storage import Location
 
@@ -20,31 +19,30 @@ from sisg_spark.storage import Location
 class Model:
     """Word vectors, memory-mapped and safe to share between threads. Get one from `load`."""
 
-    def __init__(self, location: Location, manifest: Manifest) -> None:
-        self._location, self._manifest = location, manifest
-        self._vectors = Vectors(unpack(location, manifest))
+    def __init__(self, stored: Stored) -> None:
+        self._stored, self._vectors = stored, stored.vectors()
 
     def __repr__(self) -> str:
-        return f"<sisg_spark.Model {self._location}, version {self.version}>"
+        return f"<sisg_spark.Model {self._stored.location}, version {self.version}>"
 
     def __contains__(self, word: object) -> bool:
         """Whether `word` is one token, and in the vocabulary."""
         if not isinstance(word, str):
             return False
-        return bool(self._vectors.positions(self._vectors.tokens_of_words(_column([word])))[0] >= 0)
+        return bool(self._vectors.find(_column([word]))[0] >= 0)
 
-    def __reduce__(self) -> tuple[type, tuple[Location, Manifest]]:
+    def __reduce__(self) -> tuple[type, tuple[Stored]]:
         """Pickle the path, not the vectors."""
-        return Model, (self._location, self._manifest)
+        return Model, (self._stored,)
 
     @property
     def dim(self) -> int:
-        return self._manifest.dim
+        return self._stored.manifest.dim
 
     @property
     def version(self) -> str:
         """A hash of the vectors: equal versions give equal answers."""
-        return self._manifest.version
+        return self._stored.manifest.version
 
     @cached_property
     def words(self) -> list[str]:
@@ -62,7 +60,7 @@ class Model:
     def nearest(self, word: str, k: int = 10, *, min_count: int = 0) -> list[tuple[str, float]]:
         """Return (word, cosine) for the `k` nearest other words seen `min_count` times or more."""
         column = _column([word])
-        itself = self._vectors.positions(self._vectors.tokens_of_words(column))
+        itself = self._vectors.find(column)
         return self._nearest_to(self._vectors.of_words(column), itself, k, min_count)
 
     def similarity(self, a: str, b: str) -> float | None:
@@ -78,7 +76,7 @@ class Model:
         vectors = unit(self._vectors.of_words(column))
         if not vectors.any(axis=1).all():
             return []
-        given = self._vectors.positions(self._vectors.tokens_of_words(column))
+        given = self._vectors.find(column)
         return self._nearest_to((vectors[1] - vectors[0] + vectors[2])[None], given, k, min_count)
 
     def explain(self, word: str) -> list[tuple[str, float]]:
@@ -98,16 +96,9 @@ class Model:
         return list(zip(words, found.cosines.tolist(), strict=True))
 
 
-def load(path: "str | os.PathLike[str]") -> Model:
-    """Open the model in a folder, local or remote. This needs no Spark and no Java."""
-    return Model(*open_checked(Location.of(path)))
-
-
-def open_checked(location: Location) -> tuple[Location, Manifest]:
-    """Return a model's manifest, once its files have been checked against it."""
-    manifest = read_manifest(location)
-    verify(location, manifest)
-    return location, manifest
+def load(path: "str | os.PathLike[str]", *, version: str | None = None) -> Model:
+    """Open a model, or a root's current version or its `version`. This needs no Spark or Java."""
+    return Model(Stored.checked(Location.of(path), version))
 
 
 def _column(texts: Iterable[str]) -> pa.Array:

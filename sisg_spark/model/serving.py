@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import read_manifest, vector_column
 from sisg_spark.model.neighbours import nearest
+from sisg_spark.model.stored import Stored
 from sisg_spark.model.unpacking import mapped, unpack
 from sisg_spark.model.vectors import Vectors, distinct_texts, unit
 from sisg_spark.ragged import Array, Ragged, runs
@@ -26,6 +27,10 @@ class Served:
 
     location: Location
     version: str
+
+    @staticmethod
+    def of(model: Stored) -> "Served":
+        return Served(model.location, model.manifest.version)
 
     def vector(self, words: pa.Array) -> pa.Array:
         return vector_column(_open(self).of_words(_text(words)), _nulls(words))
@@ -54,7 +59,7 @@ class Served:
         if most > MOST_NEIGHBOURS:
             raise UsageError(f"k must be at most {MOST_NEIGHBOURS:,}, not {wanted.max():,}.")
         distinct = distinct_texts(_text(words))
-        itself = vectors.positions(vectors.tokens_of_words(distinct.dictionary))
+        itself = vectors.find(distinct.dictionary)
         found = nearest(vectors, vectors.of_words(distinct.dictionary), most, itself[:, None])
         rows = distinct.indices.to_numpy()
         lengths = np.minimum(found.words.lengths[rows], wanted)
@@ -67,7 +72,7 @@ class Served:
 
     def known(self, words: pa.Array) -> pa.Array:
         vectors = _open(self)
-        positions = vectors.positions(vectors.tokens_of_words(_text(words)))
+        positions = vectors.find(_text(words))
         return pa.array(positions != UNKNOWN, mask=_nulls(words))
 
     def tokens(self, texts: pa.Array) -> pa.Array:

@@ -19,6 +19,7 @@ from sisg_spark.model.format import (
     read_manifest,
     write_manifest,
 )
+from sisg_spark.model.root import Root
 from sisg_spark.progress import Progress
 from sisg_spark.storage import Location
 
@@ -29,6 +30,11 @@ class Stage:
     def __init__(self, output: Location, warn: Callable[[str], None]) -> None:
         if not output.name:
             raise UsageError(f"The output must be a folder of its own, not the root {output}.")
+        if root := Root.around(output):
+            raise UsageError(
+                f"{root.location} is a root, whose versions never change. Write the model "
+                "elsewhere, and use sisg publish."
+            )
         self.output = output
         self.beside = output.parent / f"{output.name}.sisg-work"
         self.folder = self.beside / "model"
@@ -61,6 +67,10 @@ class Stage:
         names = {inner.name for inner in output.entries()} if is_folder else set()
         if entry is None or (is_folder and not names):
             return
+        if Root(output).pointer():
+            raise UsageError(
+                f"{output} is a root. Write the model elsewhere, and use sisg publish."
+            )
         if not self._holds_a_model(names):
             raise UsageError(
                 f"The output {output} already exists and is not a model, so not even --overwrite "

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from sisg_spark.model.unpacking import Rows, Unpacked
-from sisg_spark.ragged import Array, Ragged
+from sisg_spark.ragged import Array, Ragged, find_sorted
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.strings import to_bytes
@@ -87,24 +87,21 @@ class Vectors:
         )
         return Tokens(spelt, by_word.take(distinct.indices.to_numpy()))
 
-    def positions(self, tokens: Tokens) -> Array:
+    def find(self, words: pa.Array) -> Array:
         """Return the vocabulary position of each text that is one known token, or UNKNOWN."""
-        found = np.full(len(tokens.ids.lengths), UNKNOWN, np.int32)
-        single = np.flatnonzero(tokens.ids.lengths == 1)
-        found[single] = self.lexicon.find(tokens.words)[
-            tokens.ids.values[tokens.ids.starts[single]]
-        ]
-        return found
+        distinct = distinct_texts(words)
+        found = self.lexicon.find(distinct.dictionary)
+        others = np.flatnonzero(found == UNKNOWN)
+        tokens, ids = self.tokenizer.split_all(distinct.dictionary.take(others))
+        single = np.flatnonzero(ids.lengths == 1)
+        found[others[single]] = self.lexicon.find(tokens)[ids.values[ids.starts[single]]]
+        return found.take(distinct.indices.to_numpy())
 
     def bucket_rows(self, buckets: Array) -> Array:
         """Return each bucket's row of the subword table, or UNKNOWN."""
-        known = self.arrays.buckets
         if len(self.arrays.bucket_rows):
             return self.arrays.bucket_rows.take(buckets)
-        if not len(known):
-            return np.full(len(buckets), UNKNOWN)
-        at = np.minimum(np.searchsorted(known, buckets), len(known) - 1)
-        return np.where(known[at] == buckets, at, UNKNOWN)
+        return find_sorted(self.arrays.buckets, buckets)
 
 
 def unit(vectors: Array) -> Array:

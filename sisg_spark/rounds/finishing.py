@@ -4,16 +4,19 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
 from sisg_spark.archives import Archive
+from sisg_spark.corpus.encoded import Part, Stream
 from sisg_spark.learning.selecting import add_rows
 from sisg_spark.model.format import StoredFile, write_part
-from sisg_spark.ragged import Array
+from sisg_spark.ragged import Array, Ragged
 from sisg_spark.rounds.meter import Meter
 from sisg_spark.rounds.plan import CONTEXTS, INPUTS, Shard
 from sisg_spark.rounds.replica import Replica, all_word_rows, sources_of
 from sisg_spark.rounds.run import Job
 from sisg_spark.storage import Location
+from sisg_spark.text.lexicon import SENTENCE_END
 
 _CENTRE_WORDS = 5000
 _FEWEST_TO_CENTRE = 100  # the mean of a few words is their meaning, not a shared offset
@@ -21,8 +24,9 @@ _FEWEST_TO_CENTRE = 100  # the mean of a few words is their meaning, not a share
 
 def common_offset(job: Job) -> list[float]:
     """Return the mean vector of the most frequent words, or zeros where it is to stay."""
-    size = job.run.size
-    if not job.run.settings.centre or size.words < _FEWEST_TO_CENTRE:
+    size, settings = job.run.size, job.run.settings
+    is_wanted = settings.algorithm == "skipgram" if settings.centre is None else settings.centre
+    if not is_wanted or size.words < _FEWEST_TO_CENTRE:
         return [0.0] * size.dim
     vectors = _word_vectors(job, np.arange(min(size.words, _CENTRE_WORDS)))
     return list(vectors.mean(axis=0, dtype=np.float64).astype(np.float32).tolist())
@@ -35,10 +39,8 @@ def writing_tasks(job: Job) -> list[Callable[[Job, Location, Array], list[Stored
     if not job.run.size.buckets:  # an empty table, which still has its columns
         shards.append(Shard(INPUTS, job.run.size.words, job.run.size.words))
     tasks = [partial(writers[shard.table], number, shard) for number, shard in enumerate(shards)]
-    return [
-        *tasks,
-        *(partial(_write_ngrams, n) for n in range(len(job.run.vocabulary.ngram_parts))),
-    ]
+    tasks += [partial(_write_ngrams, n) for n in range(len(job.run.vocabulary.ngram_parts))]
+    return [*tasks, *(partial(_write_held_out, part) for part in job.run.held_out.parts)]
 
 
 def _write_words(
@@ -69,6 +71,16 @@ def _write_ngrams(number: int, job: Job, stage: Location, _: Array) -> list[Stor
     file = Archive(job.corpus / job.run.vocabulary.ngram_parts[number].file)
     columns = {name: file.array(name) for name in ("count", "words", "bucket")}
     return [write_part(stage, "ngrams", number, {"ngram": file.strings("ngram"), **columns})]
+
+
+def _write_held_out(part: Part, job: Job, stage: Location, _: Array) -> list[StoredFile]:
+    ids = np.concatenate(list(Stream([part]).read(job.corpus, range(part.size))))
+    is_word = ids != SENTENCE_END
+    sentences = Ragged(np.append(0, np.flatnonzero(~is_word) + 1), ids).filter(is_word)
+    words = Archive(job.corpus / job.run.vocabulary.words.file).strings("words")
+    tokens = pa.LargeListArray.from_arrays(sentences.starts, words.take(sentences.values))
+    lots = Archive(job.corpus / str(part.lots)).array("lots")
+    return [write_part(stage, "held_out", 0, {"lot": lots, "tokens": tokens})]
 
 
 def _rows(job: Job, table: str, rows: Array) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 from sisg_spark.errors import DivergedError
 from sisg_spark.learning.hogwild import Headway
 from sisg_spark.model.format import Manifest
+from sisg_spark.model.stored import Stored
 from sisg_spark.progress import Progress
 from sisg_spark.records import to_json
 from sisg_spark.rounds.finishing import common_offset, writing_tasks
@@ -21,6 +22,7 @@ from sisg_spark.rounds.meter import Meter
 from sisg_spark.rounds.plan import divide
 from sisg_spark.rounds.run import Checkpoint, Executors, Job, RoundRecord, Run, State
 from sisg_spark.rounds.shards import Merge, merge_shards, write_first_shard
+from sisg_spark.rounds.warm_start import carry_rows
 from sisg_spark.rounds.worker import Changes, Turn, train_slice
 from sisg_spark.rounds.workspace import Workspace
 from sisg_spark.text.tokenizers import TokenizerRules
@@ -46,12 +48,18 @@ class Trainer:
         self._executors, self._workspace, self._progress = executors, workspace, progress
         self._threads = threads
 
-    def start(self, run: Run) -> Checkpoint:
-        """Commit the untrained weights."""
+    def start(self, run: Run, warm: Stored | None) -> Checkpoint:
+        """Commit the first weights: random ones, and those of `warm` where it has the same rows."""
         folder, state = self._workspace.folder, self._workspace.new_folder("start")
-        tasks: list[Any] = [partial(derive, folder / run.corpus_folder, run)]
+        corpus, carried = folder / run.corpus_folder, []
+        if warm:
+            task = partial(carry_rows, warm, run, corpus, folder / state)
+            files = warm.manifest.table("training") + warm.manifest.table("subwords")
+            carried = [rows for found in self._executors.map(task, files) for rows in found]
+        tasks: list[Any] = [partial(derive, corpus, run)]
         tasks += [
-            partial(write_first_shard, folder / state, run, n) for n in range(len(run.plan.shards))
+            partial(write_first_shard, folder / state, run, n, [c for c in carried if c.shard == n])
+            for n in range(len(run.plan.shards))
         ]
         derived, *files = self._executors.map(call, tasks)
         checkpoint = Checkpoint(run, derived, State(state, files))
@@ -84,6 +92,7 @@ class Trainer:
         run = checkpoint.run
         manifest = Manifest(
             run=run.name,
+            started=run.started,
             settings=run.chosen,
             tokenizer=TokenizerRules(
                 run.settings.tokenizer, spell_digits=run.settings.spell_digits

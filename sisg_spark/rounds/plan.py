@@ -129,7 +129,7 @@ def make_plan(settings: Settings, size: ModelSize, tokens: int, resources: Resou
     workers = settings.workers or _workers_worth_having(settings, size, tokens, resources)
     threads = threads_for(workers, settings, resources)
     per_epoch = _rounds_per_epoch(settings, size, tokens, workers, threads)
-    reuse = settings.negative_reuse or _negative_reuse(size, workers)
+    reuse = settings.negative_reuse or _negative_reuse(settings, size, workers)
     return Plan(
         workers, per_epoch, reuse, _rounds(settings.epochs, per_epoch, workers), size.shards
     )
@@ -209,9 +209,13 @@ def _rounds(epochs: int, per_epoch: int, workers: int) -> list[Round]:
     ]
 
 
-def _negative_reuse(size: ModelSize, workers: int) -> int:
+def _negative_reuse(settings: Settings, size: ModelSize, workers: int) -> int:
     """Reuse saves fetching rows from memory, but its noise adds up when workers are merged."""
     if size.words * size.width * 4 <= _CACHE_BYTES:
+        return 1
+    if (
+        settings.algorithm == "cbow"
+    ):  # it draws few negatives: reuse would cost a point, for nothing
         return 1
     return 8 if workers <= 2 else 4 if workers <= 8 else 1
 

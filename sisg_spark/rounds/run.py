@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from sisg_spark.corpus.chunks import Reading
 from sisg_spark.corpus.counting import Vocabulary
 from sisg_spark.corpus.encoded import Stream
+from sisg_spark.corpus.shuffling import held_out_share
 from sisg_spark.rounds.plan import ModelSize, Plan
 from sisg_spark.settings import Settings
 from sisg_spark.storage import Location
@@ -34,6 +35,7 @@ class Run:
     """All that stays the same from round to round. Every task is given this."""
 
     name: str
+    started: str
     chosen: dict[str, Any]  # the settings that shape the model
     reading: Reading
     vocabulary: Vocabulary
@@ -57,6 +59,7 @@ class Run:
     def corpus_figures(self) -> dict[str, Any]:
         """Account for every token that was read."""
         return corpus_figures(self.reading, self.vocabulary) | {
+            "held_out_share": held_out_share(self.reading.tokens),
             "held_out_tokens": self.held_out.tokens,
             "trained_tokens": self.training.tokens,
         }

@@ -24,6 +24,7 @@ from sisg_spark.rounds.held_out import excerpt_rows
 from sisg_spark.rounds.meter import Meter
 from sisg_spark.rounds.plan import CONTEXTS, INPUTS
 from sisg_spark.rounds.run import Job, Run
+from sisg_spark.rounds.warm_start import Carried
 from sisg_spark.rounds.worker import Changes
 from sisg_spark.storage import Location, unique
 
@@ -42,14 +43,16 @@ class Merged(NamedTuple):
     meter: Meter
 
 
-def write_first_shard(folder: Location, run: Run, number: int) -> str:
-    """Input rows start uniform within 1/dim of zero, and context rows at zero."""
+def write_first_shard(folder: Location, run: Run, number: int, carried: list[Carried]) -> str:
+    """Input rows start uniform within 1/dim of zero, and context rows at zero, unless carried."""
     shard, dim = run.plan.shards[number], run.size.dim
     values = np.zeros((shard.stop - shard.start, dim), np.float32)
     if shard.table == INPUTS:
         np.random.default_rng([run.settings.seed, number]).random(dtype=np.float32, out=values)
         values *= 2 / dim
         values -= 1 / dim
+    for rows in carried:
+        rows.put_into(values)
     return _write(folder, number, [values], Meter())
 
 

@@ -118,7 +118,7 @@ def _files(checkpoint: Checkpoint) -> dict[str, int]:
     archives = [run.vocabulary.words.file, derived.word_rows, derived.held_out_examples]
     archives += [part.file for part in run.vocabulary.ngram_parts]
     corpus = {name: 1 for name in archives if name}
-    corpus |= {part.file: 4 * part.size for part in run.training.parts + run.held_out.parts}
+    corpus |= run.training.files | run.held_out.files
     files = {f"{run.corpus_folder}/{name}": size for name, size in corpus.items()}
     for name, shard in zip(state.files, run.plan.shards, strict=True):
         files[f"{state.folder}/{name}"] = 4 * run.size.dim * (shard.stop - shard.start)

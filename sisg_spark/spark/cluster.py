@@ -21,7 +21,7 @@ from sisg_spark.errors import SisgError, TransientError, UsageError
 from sisg_spark.rounds.plan import Resources
 from sisg_spark.rounds.probe import Answer
 from sisg_spark.rounds.run import Item, Result
-from sisg_spark.spark.session import is_classic
+from sisg_spark.spark.session import is_classic, is_local
 
 _IDLE_PYTHON_BYTES = 200 << 20  # the other stages leave a Python process in every slot
 
@@ -40,7 +40,7 @@ class Cluster:
         self.spark = spark
         self._context: Any = spark.sparkContext
         self._conf = dict(self._context.getConf().getAll())
-        self._is_local = bool(re.match(r"local(\[|$)", str(self._context.master)))
+        self._is_local = is_local(self._context.master)
         self._task_cores = float(self._setting("spark.task.cpus", "1"))
         self._is_dynamic = self._setting("spark.dynamicAllocation.enabled", "").lower() == "true"
         self._most_slots = 1
@@ -76,7 +76,7 @@ class Cluster:
             for batch in batches:
                 for number in batch["id"].to_pylist():
                     yield from task(items[number])
-            _release_memory()
+            _tidy_up()
 
         return self.spark.range(len(items), numPartitions=len(items)).mapInArrow(rows, schema)
 
@@ -185,15 +185,23 @@ def _guarded(task: Callable[[Item], Result], item: Item) -> Result | SisgError:
     except UsageError as error:
         return error
     finally:
-        _release_memory()
+        _tidy_up()
+
+
+def _tidy_up() -> None:
+    """Leave this Python worker ready for its next task, or to sit idle while others train."""
+    _freeze_numba()
+    _release_memory()
+
+
+def _freeze_numba() -> None:
+    """Spark collects garbage after every task, and would walk all of Numba's objects each time."""
+    if "numba" in sys.modules and not gc.get_freeze_count():
+        gc.collect()
+        gc.freeze()
 
 
 def _release_memory() -> None:
-    """Tidy up after a task, since this Python worker may now sit idle while others train."""
-    if "numba" in sys.modules and not gc.get_freeze_count():
-        # Spark collects garbage after every task, and would walk all of Numba's objects each time.
-        gc.collect()
-        gc.freeze()
     pa.default_memory_pool().release_unused()
     with contextlib.suppress(AttributeError):  # only glibc has this, or needs it
         ctypes.CDLL(None).malloc_trim(0)

@@ -1,94 +1,124 @@
-"""Spark's part in preparing a corpus: read it once, count it, and shuffle it."""
+"""Spark's part in preparing a corpus that has been read: count it, and shuffle it.
+
+A SQL query takes seconds to start, so one plain task does each step for a small corpus. The
+result is the same either way.
+"""
 
 import math
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sisg_spark.corpus import counting, encoded
 from sisg_spark.corpus.chunks import Reading
-from sisg_spark.corpus.counting import Vocabulary
-from sisg_spark.corpus.encoded import Stream
-from sisg_spark.errors import UsageError
+from sisg_spark.corpus.counting import Vocabulary, Words
+from sisg_spark.corpus.encoded import HELD_OUT, Part, Stream
+from sisg_spark.corpus.shuffling import Shuffle, shuffled
+from sisg_spark.errors import TooLittleTextError
 from sisg_spark.rounds.plan import divide
-from sisg_spark.settings import MODEL, Settings
+from sisg_spark.settings import Settings
 from sisg_spark.spark.cluster import Cluster
 from sisg_spark.storage import Location
 from sisg_spark.text.ngrams import Subwords
 
+ONE_TASK_TOKENS = 1 << 24
 _TASK_CHUNKS = 32
 _TASK_WORDS = 400_000  # whose n-grams one task can count in about a gigabyte, at worst
-_PART_TOKENS = 1 << 21
-_MOST_PARTS = 4096
-_HELD_OUT = -1  # the part that is not trained on
-_HELD_OUT_TOKENS = 30_000
-_HELD_OUT_SHARE = 0.005
-_TINY_CORPUS = 200_000  # tokens; a smaller corpus holds nothing out
 _COPIES_AT_ONCE = 1 << 14
 
 
-def count(cluster: Cluster, folder: Location, reading: Reading, settings: Settings) -> Vocabulary:
-    """Count the words, and then the character n-grams of those that are frequent enough."""
-    task = partial(counting.partial_counts, folder)
-    frequent = (
-        cluster.frame(task, _chunk_groups(cluster, reading), "word string, count bigint")
-        .groupBy("word")
-        .agg(F.sum("count").alias("count"))
-        .where(F.col("count") >= min(settings.min_count, reading.tokens + 1))
-        .repartition(1)
-    )
-    ranked = cluster.reduce(frequent, partial(counting.write_words, folder, settings.max_vocab))
-    if not ranked or not ranked[0].size:
-        raise UsageError(
-            f"No word occurs {settings.min_count:,} times among the {reading.tokens:,} tokens of "
-            "the input. Lower --min-count, or add text."
-        )
-    [words], subwords = ranked, Subwords.of_settings(settings.values(MODEL))
-    ranges = divide(range(subwords.buckets), math.ceil(words.size / _TASK_WORDS))
-    return Vocabulary(
-        words, cluster.map(partial(counting.count_ngrams, folder, words, subwords), ranges)
-    )
+@dataclass
+class Corpus:
+    """Chunks of tokens in `folder`. They are counted and encoded once, when first needed."""
+
+    cluster: Cluster
+    folder: Location
+    reading: Reading
+    settings: Settings
+
+    @cached_property
+    def words(self) -> Words:
+        """The words that are frequent enough."""
+        least = min(self.settings.min_count, self.reading.tokens + 1)
+        count = partial(counting.partial_counts, self.folder)
+        write = partial(counting.write_words, self.folder, self.settings.max_vocab)
+        if self._is_small:
+            ranked = self.cluster.map(
+                lambda chunks: write(counting.frequent(count(chunks), least)), [self.reading.chunks]
+            )
+        else:
+            counts = self.cluster.frame(count, self._chunk_groups(), "word string, count bigint")
+            totals = counts.groupBy("word").agg(F.sum("count").alias("count"))
+            frequent = totals.where(F.col("count") >= least).repartition(1)
+            ranked = self.cluster.reduce(frequent, write)
+        if not ranked or not ranked[0].size:
+            raise TooLittleTextError(
+                f"No word occurs {self.settings.min_count:,} times among the "
+                f"{self.reading.tokens:,} tokens of the input. Lower --min-count, or add text."
+            )
+        return ranked[0]
+
+    def vocabulary(self, subwords: Subwords) -> Vocabulary:
+        """Count the character n-grams of the words."""
+        ranges = divide(range(subwords.buckets), math.ceil(self.words.size / _TASK_WORDS))
+        task = partial(counting.count_ngrams, self.folder, self.words, subwords)
+        return Vocabulary(self.words, self.cluster.map(task, ranges))
+
+    @cached_property
+    def streams(self) -> tuple[Stream, Stream]:
+        """The sentences as ids in a random order: those to train on, and those held out."""
+        shuffle = Shuffle.of(self.settings.seed, self.reading.tokens, self.words.tokens)
+        encode = partial(encoded.encode, self.folder, self.words)
+        write = partial(encoded.write_parts, self.folder)
+        written: list[list[Part]]
+        if self._is_small:
+            written = self.cluster.map(
+                lambda chunks: write(shuffled(shuffle, encode(chunks))), [self.reading.chunks]
+            )
+        else:
+            schema = "fingerprint bigint, ids binary"
+            sentences = self.cluster.frame(encode, self._chunk_groups(), schema)
+            written = self.cluster.reduce(_shuffled(shuffle, sentences), write)
+        every = sorted(part for parts in written for part in parts)
+        held_out = [part for part in every if part.position == HELD_OUT]
+        return Stream(every[len(held_out) :]), Stream(held_out)
+
+    def copied_to(self, folder: Location) -> "Corpus":
+        """Give a run a copy of the counted words and the encoded sentences, to own."""
+        source = self.folder
+        names = [self.words.file, *(name for stream in self.streams for name in stream.files)]
+        self.cluster.map(lambda name: (source / name).copy(folder / name), names)
+        copy = replace(self, folder=folder)
+        copy.words, copy.streams = self.words, self.streams
+        return copy
+
+    @property
+    def _is_small(self) -> bool:
+        return self.reading.tokens <= ONE_TASK_TOKENS
+
+    def _chunk_groups(self) -> list[list[str]]:
+        chunks = self.reading.chunks
+        tasks = max(min(len(chunks), self.cluster.slots), len(chunks) // _TASK_CHUNKS)
+        return [chunks[task::tasks] for task in range(tasks)]
 
 
-def encode(
-    cluster: Cluster, folder: Location, reading: Reading, vocabulary: Vocabulary, seed: int
-) -> tuple[Stream, Stream]:
-    """Write the sentences as ids in a random order; return those to train on, and those held out.
-
-    A sentence's place is a hash of the seed, its words, and which copy of them it is. So the order
-    depends on neither the input's order nor its partitions, and copies are spread apart.
-    """
-    is_held_out = _is_held_out(reading.tokens)
-    task = partial(encoded.encode, folder, vocabulary.words)
-    sentences = cluster.frame(
-        task, _chunk_groups(cluster, reading), "fingerprint bigint, ids binary"
-    )
+def _shuffled(shuffle: Shuffle, sentences: DataFrame) -> DataFrame:
+    """Do what `shuffling.shuffled` does, at any size."""
     distinct = sentences.groupBy("fingerprint", "ids").agg(F.count("*").alias("copies"))
-    parts = min(math.ceil(vocabulary.words.tokens / _PART_TOKENS), _MOST_PARTS)
-    place = F.xxhash64("fingerprint", "copy", F.lit(seed).cast("bigint"))
-    part = F.when(is_held_out, _HELD_OUT).otherwise(F.pmod("place", F.lit(parts)))
-    shuffled = (
+    lot = F.shiftrightunsigned("fingerprint", 1)
+    repeated = (F.col("copies") - 1) * F.length("ids") / 4
+    is_held_out = (lot < shuffle.lot_limit) & (repeated <= shuffle.most_repeated)
+    hashed = F.xxhash64("fingerprint", "copy", F.lit(shuffle.seed).cast("bigint"))
+    part = F.when(is_held_out, HELD_OUT).otherwise(F.pmod(hashed, F.lit(shuffle.parts)))
+    place = F.when(is_held_out, lot).otherwise(hashed)
+    return (
         _each_copy(distinct)
-        .withColumn(
-            "place",
-            F.when(is_held_out, F.xxhash64("fingerprint", "copy")).otherwise(place),
-        )
-        .select(part.cast("int").alias("part"), "place", "ids")
-        .repartition(math.ceil(parts / 2), "part")
+        .select(part.cast("int").alias("part"), place.alias("place"), "ids")
+        .repartition(math.ceil(shuffle.parts / 2), "part")
         .sortWithinPartitions("part", "place")
-        .select("part", "ids")
     )
-    written = cluster.reduce(shuffled, partial(encoded.write_parts, folder))
-    every = sorted(part for parts in written for part in parts)
-    held_out = [part for part in every if part.position == _HELD_OUT]
-    return Stream(every[len(held_out) :]), Stream(held_out)
-
-
-def _chunk_groups(cluster: Cluster, reading: Reading) -> list[list[str]]:
-    chunks = reading.chunks
-    tasks = max(min(len(chunks), cluster.slots), len(chunks) // _TASK_CHUNKS)
-    return [chunks[task::tasks] for task in range(tasks)]
 
 
 def _each_copy(distinct: DataFrame) -> DataFrame:
@@ -97,13 +127,3 @@ def _each_copy(distinct: DataFrame) -> DataFrame:
     firsts = F.sequence(F.lit(0).cast("bigint"), last, F.lit(_COPIES_AT_ONCE).cast("bigint"))
     numbers = F.sequence("first", F.least(F.col("first") + _COPIES_AT_ONCE - 1, last))
     return distinct.withColumn("first", F.explode(firsts)).withColumn("copy", F.explode(numbers))
-
-
-def _is_held_out(tokens: int) -> Column:
-    """Choose sentences by their words alone. As a corpus grows, the choice only narrows."""
-    if tokens < _TINY_CORPUS:
-        return F.lit(False)
-    share = min(_HELD_OUT_SHARE, _HELD_OUT_TOKENS / tokens)
-    chosen = F.shiftrightunsigned("fingerprint", 1) < int(share * 2**63)
-    # All copies go or stay together, so one that is very common must stay.
-    return chosen & ((F.col("copies") - 1) * F.length("ids") / 4 <= share * tokens / 10)

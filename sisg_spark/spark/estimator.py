@@ -21,9 +21,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sisg_spark.errors import UsageError
-from sisg_spark.model import model as stored
 from sisg_spark.model.copying import copy_model
+from sisg_spark.model.model import Model as WordVectors
 from sisg_spark.model.serving import Served
+from sisg_spark.model.stored import Stored
 from sisg_spark.settings import Settings
 from sisg_spark.spark.functions import batch_udf
 from sisg_spark.spark.ml_params import Word2VecParams
@@ -73,8 +74,8 @@ class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable
         return dataset.withColumn(self.getOutputCol(), array_to_vector(mean(self.getInputCol())))
 
     def _open(self, location: Location) -> None:
-        self._model = stored.Model(*stored.open_checked(location))
-        self._served = Served(self._model._location, self._model.version)
+        stored = Stored.checked(location)
+        self._model, self._served = WordVectors(stored), Served.of(stored)
         self._setDefault(vectorSize=self._model.dim)
 
 

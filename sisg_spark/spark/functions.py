@@ -11,8 +11,8 @@ from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
 from sisg_spark.errors import UsageError
-from sisg_spark.model.model import open_checked
 from sisg_spark.model.serving import Served
+from sisg_spark.model.stored import Stored
 from sisg_spark.settings import Settings
 from sisg_spark.spark.pandas_bridge import pandas_udf
 from sisg_spark.spark.session import locate
@@ -70,13 +70,20 @@ _RESULTS = {
 
 
 def register(
-    spark: SparkSession, path: "str | os.PathLike[str]", prefix: str = "sisg"
+    spark: SparkSession,
+    path: "str | os.PathLike[str]",
+    prefix: str = "sisg",
+    *,
+    version: str | None = None,
 ) -> Functions:
-    """Give SQL the model's functions, as `<prefix>_vector` and so on, and return them."""
+    """Give SQL the model's functions, as `<prefix>_vector` and so on, and return them.
+
+    For a root they stay with the version that is current now, or with `version`.
+    """
     if not re.fullmatch(r"[A-Za-z_]\w*", prefix, re.ASCII):
         raise UsageError(f"The prefix must be letters, digits and underscores, not {prefix!r}.")
-    location, manifest = open_checked(locate(spark, path, Settings()))
-    served, version = Served(location, manifest.version), manifest.version
+    served = Served.of(Stored.checked(locate(spark, path, Settings()), version))
+    version = served.version
     udfs = {name: batch_udf(getattr(served, name), result) for name, result in _RESULTS.items()}
     udfs["version"] = F.udf(lambda: version, "string", useArrow=False)
     return Functions({n: spark.udf.register(f"{prefix}_{n}", udf) for n, udf in udfs.items()})

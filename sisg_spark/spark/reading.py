@@ -12,7 +12,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import ArrayType, BinaryType, DataType, StringType, StructType
 
 from sisg_spark.corpus.chunks import Reading, read_columns, read_files
-from sisg_spark.errors import UsageError
+from sisg_spark.errors import TooLittleTextError, UsageError
 from sisg_spark.progress import Progress
 from sisg_spark.settings import Settings
 from sisg_spark.sources import filtering
@@ -48,7 +48,9 @@ def read(
         progress.warn(warning)
     if not reading.chunks:
         narrowed = ", --where and --sample" if settings.where or settings.sample < 1 else ""
-        raise UsageError(f"The input is empty: it holds no words. Check its path{narrowed}.")
+        raise TooLittleTextError(
+            f"The input is empty: it holds no words. Check its path{narrowed}."
+        )
     if 0 < reading.ready_made_tokens < reading.tokens and settings.tokenizer != "whitespace":
         raise UsageError(
             "The input mixes ready-made tokens with text. Choose one kind with --column, "

@@ -37,7 +37,7 @@ def open_session(master: str | None, *, catalog: bool, verbose: bool) -> Iterato
         conf.setIfMissing("spark.sql.catalogImplementation", "hive")
     if not submitted:
         conf.setAppName("sisg train")
-    if re.match(r"local(\[|$)", conf.get("spark.master") or ""):
+    if is_local(conf.get("spark.master") or ""):
         _tune_for_one_machine(conf)
     try:
         spark = SparkSession.builder.config(conf=conf).getOrCreate()
@@ -53,8 +53,12 @@ def open_session(master: str | None, *, catalog: bool, verbose: bool) -> Iterato
         spark.stop()
 
 
-def locate(spark: SparkSession, path: "str | os.PathLike[str]", settings: Settings) -> Location:
+def locate(
+    spark: SparkSession, path: "str | os.PathLike[str] | Location", settings: Settings
+) -> Location:
     """Qualify a path as Spark would mean it, once, so that it is the same to every executor."""
+    if isinstance(path, Location):
+        return path
     text = os.fspath(path)
     default_store = _hadoop_setting(spark, "fs.defaultFS") or "file:"
     if not urlsplit(text).scheme and not default_store.startswith("file:"):
@@ -70,6 +74,11 @@ def locate(spark: SparkSession, path: "str | os.PathLike[str]", settings: Settin
         settings.s3_role or _hadoop_setting(spark, "fs.s3a.assumed.role.arn"),
     )
     return Location.of(text, s3)
+
+
+def is_local(master: str) -> bool:
+    """Whether the driver's JVM is also the one executor."""
+    return bool(re.match(r"local(\[|$)", master))
 
 
 def is_classic(spark: SparkSession) -> bool:

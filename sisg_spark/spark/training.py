@@ -9,20 +9,24 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sisg_spark.corpus.chunks import Reading
 from sisg_spark.errors import TransientError
-from sisg_spark.model.format import Manifest
+from sisg_spark.model.format import Manifest, now
+from sisg_spark.model.stored import Stored
 from sisg_spark.progress import Progress
 from sisg_spark.rounds.loop import Trainer
 from sisg_spark.rounds.plan import ModelSize, Plan, Resources, check_memory, make_plan, threads_for
 from sisg_spark.rounds.probe import Answer, probe
 from sisg_spark.rounds.run import Checkpoint, Run, corpus_figures
 from sisg_spark.rounds.summary import Summary
+from sisg_spark.rounds.warm_start import check_compatible, check_tokenizer
 from sisg_spark.rounds.workspace import Workspace
-from sisg_spark.settings import MODEL, WORKERS, Settings
-from sisg_spark.spark import corpus, reading
+from sisg_spark.settings import Settings
+from sisg_spark.spark import reading
 from sisg_spark.spark.cluster import Cluster
+from sisg_spark.spark.corpus import Corpus
 from sisg_spark.spark.reading import Source
 from sisg_spark.spark.session import locate
 from sisg_spark.storage import Location, unique
+from sisg_spark.text.ngrams import Subwords
 from sisg_spark.units import show_seconds
 
 
@@ -36,7 +40,10 @@ def train(
 
 
 def run_training(
-    spark: SparkSession, source: Source, output: "str | os.PathLike[str]", settings: Settings
+    spark: SparkSession,
+    source: Source | Corpus,
+    output: "str | os.PathLike[str] | Location",
+    settings: Settings,
 ) -> Manifest | Summary:
     """Train a model and return its manifest; or for a dry run, return what would be done."""
     progress, started = Progress(), time.monotonic()
@@ -67,41 +74,58 @@ class _Attempt:
     workspace: Workspace
     progress: Progress
     answers: list[Answer] = field(default_factory=list)
+    warm: Stored | None = None
+    started: str = field(default_factory=now)
 
-    def run(self, source: Source) -> Manifest | Summary:
+    def run(self, source: Source | Corpus) -> Manifest | Summary:
         earlier = self.workspace.checkpoint()
         self._check_output(earlier)
+        is_finishing = earlier and self.settings.finish_encoded
+        if self.settings.warm_start and not is_finishing:
+            self.warm = Stored.at(
+                locate(self.cluster.spark, self.settings.warm_start, self.settings)
+            )
+            check_compatible(self.warm, self.settings)
         self.answers = probe(self.cluster, [self.workspace.stage.beside, self.workspace.folder])
-        if earlier and self.settings.finish_encoded:
+        if earlier and is_finishing:
             return self._resume(earlier)
 
-        folder = self.workspace.folder / self.workspace.new_folder("corpus")
-        text = reading.read(self.cluster, source, self.settings, folder, [self.output])
-        if text.ready_made_tokens:
-            self.settings = replace(self.settings, tokenizer="whitespace", spell_digits=False)
+        corpus = self._read(source)
+        if self.warm:
+            check_tokenizer(self.warm, self.settings)
         if earlier:
-            if not (change := self._change_since(earlier.run, text)):
+            if not (change := self._change_since(earlier.run, corpus.reading)):
                 return self._resume(earlier)
             self.progress.warn(
                 f"{change} since the interrupted run, so this one starts afresh. "
                 "--finish-encoded would have finished that run instead."
             )
             self._check_output(None)
-        return self._start(folder, text)
+        return self._start(corpus)
 
-    def _start(self, folder: Location, text: Reading) -> Manifest | Summary:
-        vocabulary = corpus.count(self.cluster, folder, text, self.settings)
+    def _read(self, source: Source | Corpus) -> Corpus:
+        folder = self.workspace.folder / self.workspace.new_folder("corpus")
+        if isinstance(source, Corpus):
+            corpus = source.copied_to(folder)
+        else:
+            text = reading.read(self.cluster, source, self.settings, folder, [self.output])
+            corpus = Corpus(self.cluster, folder, text, self.settings)
+        self.settings = corpus.reading.settle(self.settings)
+        return corpus
+
+    def _start(self, corpus: Corpus) -> Manifest | Summary:
+        chosen = self._chosen()
+        vocabulary = corpus.vocabulary(Subwords.of_settings(chosen))
         size = ModelSize.of(vocabulary, self.settings.dim)
         plan = make_plan(self.settings, size, vocabulary.words.tokens, self._resources())
-        summary = self._summary(corpus_figures(text, vocabulary), size, plan)
+        summary = self._summary(corpus_figures(corpus.reading, vocabulary), size, plan)
         if self.settings.dry_run:
             return summary
         self.progress.say(summary.text())
-        streams = corpus.encode(self.cluster, folder, text, vocabulary, self.settings.seed)
-        text = replace(text, chunks=[])
-        run = Run(unique(), self._chosen(), text, vocabulary, plan, *streams, folder.name)
+        text, folder = replace(corpus.reading, chunks=[]), corpus.folder.name
+        run = Run(unique(), self.started, chosen, text, vocabulary, plan, *corpus.streams, folder)
         trainer = Trainer(self.cluster, self.workspace, self.progress, summary.threads)
-        return trainer.finish(trainer.train(trainer.start(run)))
+        return trainer.finish(trainer.train(trainer.start(run, self.warm)))
 
     def _resume(self, checkpoint: Checkpoint) -> Manifest:
         run, done = checkpoint.run, len(checkpoint.rounds)
@@ -113,8 +137,7 @@ class _Attempt:
         return trainer.finish(trainer.train(checkpoint))
 
     def _chosen(self) -> dict[str, Any]:
-        """Return the settings that a resumed run must share. Its threads may differ."""
-        return {k: v for k, v in self.settings.values(MODEL, WORKERS).items() if k != "threads"}
+        return self.settings.shaping() | {"warm_start": self.warm and self.warm.manifest.version}
 
     def _check_output(self, earlier: Checkpoint | None) -> None:
         # A driver may die between installing its model and clearing its checkpoint.

@@ -2,6 +2,8 @@
 
 corpora.py dictionaries OUTPUT          needs Debian's dict-gcide, dict-wn and dict-foldoc
 corpora.py prose OUTPUT --nltk FOLDER   needs the NLTK data collection (conda-forge: nltk_data)
+corpora.py german OUTPUT                needs Debian's manpages-de, fortunes-de, debian-handbook,
+    debian-faq-de, debian-reference-de, gimp-help-de, gnome-user-docs and libreoffice-help-de
 """
 
 import argparse
@@ -45,19 +47,41 @@ def prose_sentences(nltk):
             yield from re.split(r"\n\s*\n|(?<=[.?!])\s*\n", text)
 
 
-def lines_of(passages):
-    words = (re.findall("[a-z]+", passage.lower()) for passage in passages)
+def german_paragraphs(share):
+    for file in sorted(share.rglob("*")):
+        if not (file.is_file() and re.search(r"[/.]de(-DE)?[/.]", str(file.relative_to(share)))):
+            continue
+        if file.is_relative_to(share / "man"):
+            text = gzip.decompress(file.read_bytes()).decode(errors="replace")
+            text = re.sub(r'(?m)^\.\\".*|^\.[BI]R? |\\f(\(..|\[\w*\]|.)|\\\(..|\\[&%:]', "", text)
+            paragraphs = re.split(r"(?m)^\..*", text)
+        elif file.suffix in (".html", ".page"):
+            pieces = re.split(r"</?(?:p|div|li|td|h\d)\b[^>]*>", file.read_text(errors="replace"))
+            paragraphs = [html.unescape(re.sub(r"<[^>]*>", "", piece)) for piece in pieces]
+        elif "fortunes" in file.parts and not file.suffix:
+            paragraphs = file.read_text(errors="replace").split("\n%\n")
+        else:
+            continue
+        # Many pages are only partly translated.
+        yield from (p for p in paragraphs if len(re.findall(r"\b(the|of|is|and)\b", p)) < 2)
+
+
+def lines_of(passages, word="[a-z]+"):
+    words = (re.findall(word, passage.lower()) for passage in passages)
     return [" ".join(line) for line in words if len(line) >= 3]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", choices=["dictionaries", "prose"])
+    parser.add_argument("corpus", choices=["dictionaries", "prose", "german"])
     parser.add_argument("output", type=Path)
     parser.add_argument("--nltk", type=Path)
+    parser.add_argument("--share", type=Path, default=Path("/usr/share"))
     options = parser.parse_args()
     if options.corpus == "dictionaries":
         lines = lines_of(dictionary_entries())
+    elif options.corpus == "german":
+        lines = sorted(set(lines_of(german_paragraphs(options.share), "[a-zäöüß]+")))
     else:
         lines = sorted(set(lines_of(prose_sentences(options.nltk))))
     random.Random(0).shuffle(lines)

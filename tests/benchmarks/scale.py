@@ -19,7 +19,9 @@ PREPARE = """
 import sys, time
 from pathlib import Path
 from sisg_spark import Settings
-from sisg_spark.spark import corpus, reading
+from sisg_spark.spark import reading
+from sisg_spark.spark.corpus import Corpus
+from sisg_spark.text.ngrams import Subwords
 from sisg_spark.spark.cluster import Cluster
 from sisg_spark.spark.session import open_session
 from sisg_spark.storage import Location
@@ -27,7 +29,8 @@ with open_session("local[2]", catalog=False, verbose=False) as spark:
     started, cluster, settings = time.perf_counter(), Cluster(spark), Settings()
     folder = Location.of(sys.argv[2]).make_folder()
     text = reading.read(cluster, [sys.argv[1]], settings, folder, [])
-    corpus.encode(cluster, folder, text, corpus.count(cluster, folder, text, settings), 0)
+    corpus = Corpus(cluster, folder, text, settings)
+    corpus.vocabulary(Subwords(3, 6, 2_000_000)), corpus.streams
     seconds = time.perf_counter() - started
 print(f"{text.tokens:,} tokens in {seconds:.1f} s: {text.tokens / seconds / 2:,.0f} a core-second")
 """

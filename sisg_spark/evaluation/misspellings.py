@@ -1,0 +1,69 @@
+"""How often a misspelt word has its original among its nearest words. This needs no labels."""
+
+import random
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark.model.neighbours import nearest
+from sisg_spark.model.vectors import Vectors
+from sisg_spark.text.lexicon import UNKNOWN
+
+_TYPOS = 1000
+_FREQUENT_WORDS = 20_000  # from which the originals come
+_SHORTEST = 5  # one slip leaves too little of a shorter word
+
+
+@dataclass(frozen=True)
+class Recall:
+    first: float | None  # the share whose original is the nearest word
+    within_k: float | None
+    k: int
+    asked: int
+    left_out: int  # whose original is not in the vocabulary
+
+    @property
+    def mended(self) -> float | None:
+        """`within_k` with those left out as misses, or a small vocabulary would look best."""
+        total = self.asked + self.left_out
+        return (self.within_k or 0) * self.asked / total if total else None
+
+
+def generate(vectors: Vectors, count: int = _TYPOS) -> list[tuple[str, str]]:
+    """Return (misspelt, original) for frequent words. No misspelt one is in the vocabulary."""
+    frequent = vectors.lexicon.words[:_FREQUENT_WORDS].to_pylist()
+    words = [word for word in frequent if len(word) >= _SHORTEST and word[0].isalpha()]
+    chosen = random.Random(0).sample(words, min(count, len(words)))
+    typos = [_misspelt(word) for word in chosen]
+    is_new = vectors.find(pa.array(typos, pa.string())) == UNKNOWN
+    return [(typo, word) for typo, word, new in zip(typos, chosen, is_new, strict=True) if new]
+
+
+def score_misspellings(
+    vectors: Vectors, pairs: list[tuple[str, str]], k: int, *, null_oov: bool
+) -> Recall:
+    typos, originals = (pa.array([pair[side] for pair in pairs], pa.string()) for side in (0, 1))
+    wanted = vectors.find(originals)
+    typos, wanted = typos.filter(wanted != UNKNOWN), wanted[wanted != UNKNOWN]
+    if not len(wanted):
+        return Recall(None, None, k, 0, len(pairs))
+    itself, queries = vectors.find(typos), vectors.of_words(typos)
+    if null_oov:
+        queries[itself == UNKNOWN] = 0
+    # A slip of case alone is mended by the tokenizer, so the word itself is the right answer.
+    found = nearest(vectors, queries, k, np.where(itself == wanted, UNKNOWN, itself)[:, None]).words
+    is_hit = found.values == np.repeat(wanted, found.lengths)
+    firsts = is_hit[found.starts[:-1][found.lengths > 0]]
+    shares = (float(hits.sum() / len(wanted)) for hits in (firsts, is_hit))
+    return Recall(next(shares), next(shares), k, len(wanted), len(pairs) - len(wanted))
+
+
+def _misspelt(word: str) -> str:
+    """Drop, double, replace or swap one inner letter: for one word, the same in every model."""
+    chance = random.Random(word)
+    at = chance.randrange(1, len(word) - 1)
+    before, letter, following, after = word[:at], word[at], word[at + 1], word[at + 2 :]
+    slips = ("", 2 * letter, chance.choice(word))
+    middle = chance.choice([*(slip + following for slip in slips), following + letter])
+    return before + middle + after

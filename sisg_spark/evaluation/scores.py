@@ -1,0 +1,91 @@
+"""One model's scores on several sets."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sisg_spark.evaluation import misspellings
+from sisg_spark.evaluation.analogies import Analogies, score_analogies
+from sisg_spark.evaluation.misspellings import Recall, score_misspellings
+from sisg_spark.evaluation.sets import Pair
+from sisg_spark.evaluation.similarity import Similarity, score_similarity
+from sisg_spark.model.vectors import Vectors
+from sisg_spark.records import to_json
+from sisg_spark.tables import Table, shown
+
+GENERATED = "generated typos"
+
+
+@dataclass(frozen=True)
+class Scores:
+    similarity: dict[str, Similarity]
+    analogies: dict[str, Analogies]
+    misspellings: dict[str, Recall]
+
+    def figures(self) -> dict[str, float | None]:
+        """Return the one or two figures by which models are compared on each set."""
+        found = {name: result.spearman for name, result in self.similarity.items()}
+        for name, result in self.analogies.items():
+            found |= {f"{name} {kind}": result.totals[kind].accuracy for kind in result.kinds}
+        return found | {f"{n} mended": recall.mended for n, recall in self.misspellings.items()}
+
+    def to_json(self) -> dict[str, Any]:
+        analogies = {name: result.to_json() for name, result in self.analogies.items()}
+        return {**to_json(self), "analogies": analogies}
+
+    def tables(self) -> list[Table]:
+        similarity = Table(
+            ("similarity", "Spearman x 100", "95% interval", "pairs", "with unseen words"),
+            [
+                (name, s.spearman, " to ".join(map(shown, s.interval or ())), s.pairs, s.oov)
+                for name, s in self.similarity.items()
+            ],
+        )
+        analogies = [
+            Table(
+                (name, "accuracy %", "asked", "left out"),
+                [
+                    (section, s.accuracy, s.asked, s.left_out)
+                    for section, s in (*result.sections.items(), *result.totals.items())
+                ],
+            )
+            for name, result in self.analogies.items()
+        ]
+        k = next((recall.k for recall in self.misspellings.values()), 0)
+        typos = Table(
+            ("misspellings", "original nearest %", f"in {k} nearest %", "asked", "left out"),
+            [(n, r.first, r.within_k, r.asked, r.left_out) for n, r in self.misspellings.items()],
+        )
+        return [table for table in (similarity, *analogies, typos) if table.rows]
+
+
+@dataclass(frozen=True)
+class Sets:
+    """Each set, by its name."""
+
+    similarity: dict[str, list[Pair]] = field(default_factory=dict)
+    analogies: dict[str, dict[str, list[list[str]]]] = field(default_factory=dict)
+    misspellings: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.similarity or self.analogies or self.misspellings)
+
+    def with_typos_of(self, vectors: Vectors) -> "Sets":
+        """Add misspellings of this model's words, unless the user has brought some."""
+        return replace(
+            self, misspellings=self.misspellings or {GENERATED: misspellings.generate(vectors)}
+        )
+
+    def score(
+        self, vectors: Vectors, *, null_oov: bool = False, max_vocab: int = 300_000, k: int = 10
+    ) -> Scores:
+        return Scores(
+            {
+                n: score_similarity(vectors, p, null_oov=null_oov)
+                for n, p in self.similarity.items()
+            },
+            {n: score_analogies(vectors, q, max_vocab) for n, q in self.analogies.items()},
+            {
+                name: score_misspellings(vectors, pairs, k, null_oov=null_oov)
+                for name, pairs in self.misspellings.items()
+            },
+        )

@@ -1,0 +1,117 @@
+"""A root's layout, for reader and writer alike: immutable versions, and one pointer.
+
+ROOT/versions/VERSION/            a model
+ROOT/pointer/NUMBER-UNIQUE.json   the pointer after each change; the highest number holds
+
+Records are only ever added, and each is whole when it appears. So a reader needs no lock.
+"""
+
+import json
+import re
+from dataclasses import dataclass, field
+
+from sisg_spark.errors import TransientError, UsageError
+from sisg_spark.model.format import now, too_new
+from sisg_spark.records import from_json, to_json
+from sisg_spark.storage import Location, unique
+
+ROOT_VERSION = 1
+VERSION_NAME = re.compile(r"[0-9a-f]{16}")
+_RECORD = re.compile(r"(\d{10})-[0-9a-f]{12}\.json")
+
+
+@dataclass(frozen=True)
+class Version:
+    version: str
+    run: str
+    started: str  # when its run did
+    published: str
+    retired: str | None = None  # when it last ceased to be current
+    pinned: bool = False
+    rolled_back: bool = False
+    pruned: bool = False  # only a rolled-back version is remembered after its files have gone
+
+
+@dataclass(frozen=True)
+class Pointer:
+    number: int
+    change: str  # what this record did, in words
+    current: str
+    versions: list[Version]  # in the order of their publication
+    time: str = field(default_factory=now)
+
+    @property
+    def kept(self) -> list[Version]:
+        return [version for version in self.versions if not version.pruned]
+
+    @property
+    def previous(self) -> Version | None:
+        """Where a rollback leads."""
+        earlier = self.kept[: self.kept.index(self.find(self.current))]
+        return next((version for version in reversed(earlier) if not version.rolled_back), None)
+
+    def find(self, name: str) -> Version:
+        for version in self.kept:
+            if version.version == name:
+                return version
+        latest = ", ".join(version.version for version in self.kept[:-6:-1])
+        raise UsageError(f"The root has no version {name!r}. Its latest are {latest}.")
+
+
+@dataclass(frozen=True)
+class Root:
+    location: Location
+
+    @staticmethod
+    def around(folder: Location) -> "Root | None":
+        """Return the root among whose versions `folder` lies, if there is one."""
+        root = Root(folder.parent.parent)
+        return root if folder.parent == root.versions and root.pointer() else None
+
+    @property
+    def versions(self) -> Location:
+        return self.location / "versions"
+
+    @property
+    def records(self) -> Location:
+        return self.location / "pointer"
+
+    def folder(self, version: str) -> Location:
+        return self.versions / version
+
+    def pointer(self) -> Pointer | None:
+        """Return the record that holds, or None where nothing has been published."""
+        if not (names := self._record_names()):
+            return None
+        file = self.records / names[-1]
+        try:
+            data = json.loads(file.read())
+            if data["format_version"] > ROOT_VERSION:
+                raise too_new(file, f"format version {data['format_version']}")
+            pointer = from_json(Pointer, data)
+            names = [version.version for version in pointer.kept]
+            if pointer.current not in names or not all(map(VERSION_NAME.fullmatch, names)):
+                raise ValueError("its versions have been altered")
+        except FileNotFoundError:  # its writer has just withdrawn it
+            return self.pointer() if names != self._record_names() else None
+        except UsageError:
+            raise
+        except (ValueError, KeyError, TypeError) as error:
+            raise UsageError(
+                f"{file} is damaged ({error!r}). Delete it, and the record before it holds again."
+            ) from None
+        return pointer
+
+    def point(self, pointer: Pointer) -> None:
+        """Add the next record. Should another writer have got there too, withdraw it."""
+        file = self.records.make_folder() / f"{pointer.number:010}-{unique()}.json"
+        content = {"format_version": ROOT_VERSION, **to_json(pointer)}
+        file.write(json.dumps(content, indent=1).encode() + b"\n", durable=True)
+        if [name for name in self._record_names() if int(name[:10]) >= pointer.number][1:]:
+            file.delete()
+            raise TransientError(f"{self.location} was changed at the same moment. Try again.")
+
+    def _record_names(self) -> list[str]:
+        folder = self.records.stat()
+        entries = self.records.entries() if folder and folder.size is None else []
+        return [entry.name for entry in entries if _RECORD.fullmatch(entry.name)]

@@ -1,0 +1,103 @@
+"""Starting from an earlier model: words keep their rows by spelling, and buckets by number.
+
+A task for each stored file sorts its rows by their new shard, so that every row is read once.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from sisg_spark import archives
+from sisg_spark.archives import Archive
+from sisg_spark.corpus.counting import read_lexicon
+from sisg_spark.errors import UsageError
+from sisg_spark.model.format import StoredFile, read_part
+from sisg_spark.model.stored import Stored
+from sisg_spark.ragged import Array, find_sorted
+from sisg_spark.rounds.plan import CONTEXTS, INPUTS
+from sisg_spark.rounds.run import Run
+from sisg_spark.settings import Settings
+from sisg_spark.storage import Location
+from sisg_spark.text.ngrams import Subwords
+
+
+class Carried(NamedTuple):
+    """Some of the earlier model's rows, for one shard."""
+
+    shard: int
+    file: Location
+
+    def put_into(self, values: Array) -> None:
+        file = Archive(self.file)
+        values[file.array(f"rows-{self.shard}")] = file.array(f"values-{self.shard}")
+
+
+def check_compatible(model: Stored, settings: Settings) -> None:
+    """Refuse settings under which the model's rows would mean something else."""
+    if not model.has("training"):
+        raise UsageError(
+            f"{model.location} has no training/ table, which a warm start needs. It was "
+            "compressed, or imported from a .vec. Use the full model, or import the .bin."
+        )
+    theirs, ours = model.manifest.subwords, Subwords.of_settings(settings.shaping())
+    names = ("minn", "maxn", "buckets", "jamo") if theirs.maxn else ("maxn",)
+    pairs = {name: (getattr(theirs, name), getattr(ours, name)) for name in names}
+    for name in ("dim", "algorithm"):
+        pairs[name] = model.manifest.settings[name], getattr(settings, name)
+    _refuse_differences(model, pairs)
+
+
+def check_tokenizer(model: Stored, settings: Settings) -> None:
+    """fastText does not record how its text was prepared, so an imported model suits any rules."""
+    if rules := None if "imported_from" in model.manifest.corpus else model.manifest.tokenizer:
+        pairs = {
+            "tokenizer": (rules.name, settings.tokenizer),
+            "spell_digits": (rules.spell_digits, settings.spell_digits),
+        }
+        _refuse_differences(model, pairs)
+
+
+def carry_rows(
+    model: Stored, run: Run, corpus: Location, folder: Location, stored: StoredFile
+) -> list[Carried]:
+    """Set down those rows of one stored file that the new vocabulary has too."""
+    offset = model.offset  # training goes on from before centring
+    found = defaultdict(list)
+    if stored.table == "training":
+        lexicon = read_lexicon(corpus, run.vocabulary.words)
+        for batch in read_part(model.location, stored):
+            rows = lexicon.find(batch["word"])
+            found[INPUTS].append((rows, batch["input"] + offset))
+            found[CONTEXTS].append((rows, batch["context"]))
+    else:
+        reached = run.vocabulary.buckets(corpus)
+        for batch in read_part(model.location, stored):
+            at = find_sorted(reached, batch["bucket"])
+            found[INPUTS].append(
+                (np.where(at < 0, at, run.size.words + at), batch["vector"] + offset)
+            )
+
+    tables = {
+        name: list(map(np.concatenate, zip(*each, strict=True))) for name, each in found.items()
+    }
+    contents, shards = {}, []
+    for number, shard in enumerate(run.plan.shards):
+        if shard.table in tables:
+            rows, values = tables[shard.table]
+            if (ours := (rows >= shard.start) & (rows < shard.stop)).any():
+                contents[f"rows-{number}"] = rows[ours] - shard.start
+                contents[f"values-{number}"] = values[ours]
+                shards.append(number)
+    file = folder / archives.save(folder, "carried", **contents)
+    return [Carried(number, file) for number in shards]
+
+
+def _refuse_differences(model: Stored, pairs: Mapping[str, tuple[object, object]]) -> None:
+    differences = [f"{name} {a}, not {b}" for name, (a, b) in pairs.items() if a != b]
+    if differences:
+        raise UsageError(
+            f"Cannot start from {model.location}, which has {'; '.join(differences)}. "
+            "Use its settings, or train without --warm-start."
+        )
