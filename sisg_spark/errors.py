@@ -31,3 +31,7 @@ class TransientError(SisgError):
     """The cluster or the storage failed. The same command may succeed, and resumes."""
 
     exit_code = 75  # EX_TEMPFAIL of sysexits.h
+
+
+class BusyError(TransientError):
+    """Another process holds the lease."""

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from sisg_spark.errors import TransientError
+from sisg_spark.errors import BusyError, TransientError
 from sisg_spark.storage import Location, unique
 
 HEARTBEAT_SECONDS = 2.0
@@ -74,7 +74,7 @@ class Lease:
                     break
                 time.sleep(HEARTBEAT_SECONDS / 8)
             if latest and latest != first:
-                raise TransientError(
+                raise BusyError(
                     f"Another run (process {first.get('process')} on {first.get('host')}) is "
                     f"writing {self._output}. Wait for it to end, or choose another output."
                 )

@@ -59,7 +59,7 @@ class Rule:
 
 def setting(default: Any, group: str, kind: type, help: str, *bounds: float, **more: Any) -> Any:
     """Declare a dataclass's field together with its rule."""
-    rule = Rule(group, kind, help, *bounds, default=default, **more)  # type: ignore[arg-type]
+    rule = Rule(group, kind, help, *bounds, **{"default": default, **more})  # type: ignore[arg-type]
     return field(default=default, metadata={"rule": rule})
 
 
@@ -104,8 +104,8 @@ class Settings:
     max_sentence_length: int = setting(1000, MODEL, int,
         "A line of more tokens is trained in pieces of this length.", 2, 10_000)
     centre: bool | None = setting(None, MODEL, bool,
-        "Subtract the offset that all vectors share. It sharpens skip-gram's cosines, not CBOW's.",
-        unset="for skipgram")
+        "Subtract the offset that all vectors share, which sharpens cosines.",
+        unset="on, but for CBOW with no subwords")
     seed: int = setting(0, MODEL, int,
         "Seed of every random choice. With one thread a worker, a run repeats exactly.",
         0, 2**63 - 1)

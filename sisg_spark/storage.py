@@ -241,6 +241,16 @@ class LocalCopy:
         self._file.close()
 
 
+def check_new_file(output: Location, *, overwrite: bool) -> None:
+    """Make the folder for a file, unless that would replace something unasked."""
+    if entry := output.stat():
+        if entry.size is None:
+            raise UsageError(f"{output} is a folder. Name a file.")
+        if not overwrite:
+            raise UsageError(f"{output} already exists. Choose another output, or add --overwrite.")
+    output.parent.make_folder()
+
+
 def unique() -> str:
     """Return a name that no other attempt at the same work will choose."""
     return uuid.uuid4().hex[:12]

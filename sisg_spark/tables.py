@@ -19,7 +19,7 @@ class Table(NamedTuple):
 
     def text(self) -> str:
         """Line the columns up: words to the left, and figures to the right."""
-        columns = []
+        columns: list[list[str]] = []
         for column in zip(*self.cells, strict=True):
             is_figures = columns and all(re.fullmatch(r"[-+\d.,% to]*", c) for c in column[1:])
             width = max(map(len, column))

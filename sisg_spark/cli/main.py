@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from importlib import metadata
 from typing import Any, NoReturn
 
-from sisg_spark.cli import converting, evaluating, fasttext_flags, looking, training
+from sisg_spark.cli import converting, evaluating, fasttext_flags, looking, releasing, training
 from sisg_spark.errors import SisgError, TransientError, UsageError
 from sisg_spark.settings import suggestion
 
@@ -59,7 +59,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="sisg", description="Train subword word vectors on Spark, and use them.")
     parser.add_argument("--version", action="version", version=_version())
     commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
-    for group in (training, looking, evaluating, converting):
+    for group in (training, looking, evaluating, releasing, converting):
         group.add_commands(commands)
     if arguments and arguments[0] == "train":
         arguments = ["train", *fasttext_flags.translate(arguments[1:])]

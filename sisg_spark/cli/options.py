@@ -2,14 +2,13 @@
 
 import argparse
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sisg_spark.errors import UsageError
+from sisg_spark.evaluation import sets
+from sisg_spark.evaluation.scores import Sets
 from sisg_spark.settings import Rule, Settings, flag, read_settings_file
 from sisg_spark.storage import Location
-
-if TYPE_CHECKING:
-    from sisg_spark.evaluation.scores import Sets
 
 Run = Callable[[argparse.Namespace], None]
 _LARGEST_CONFIG = 1 << 20
@@ -52,11 +51,7 @@ def add_set_flags(parser: argparse.ArgumentParser, encoding_flag: str = "--encod
     add(encoding_flag, dest="set_encoding", default="utf-8", metavar="NAME", help=text)
 
 
-def read_sets(options: argparse.Namespace) -> "Sets":
-    # SciPy takes a second to import, which the other commands should not pay.
-    from sisg_spark.evaluation import sets
-    from sisg_spark.evaluation.scores import Sets
-
+def read_sets(options: argparse.Namespace) -> Sets:
     encoding, column = Settings(encoding=options.set_encoding).encoding, options.score_column
     return Sets(
         {n: sets.read_pairs(f, encoding, column) for n, f in _named(options.similarity).items()},

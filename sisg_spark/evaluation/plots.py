@@ -47,7 +47,7 @@ def lines(axes: Any, x: Sequence[float], series: Series, label: str, *, log: boo
         axes.set_xticks(x, [f"{value:g}" for value in x])
         axes.minorticks_off()
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set_xlabel(label)
     axes.legend(frameon=False)
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from scipy.stats import rankdata
 
 from sisg_spark.evaluation.sets import Pair
 from sisg_spark.model.vectors import Vectors, unit
@@ -53,6 +52,8 @@ def _interval(human: Array, cosines: Array) -> tuple[float, float]:
 
 def _spearman(left: Array, right: Array) -> Array:
     """Return the correlation of ranks for each row; NaN where a row is constant."""
+    from scipy.stats import rankdata  # takes a second, which other commands should not pay
+
     a, b = (rankdata(side, axis=1) - (side.shape[1] + 1) / 2 for side in (left, right))
     with np.errstate(invalid="ignore"):
         found: Array = (a * b).sum(axis=1) / np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1))

@@ -13,7 +13,7 @@ from sisg_spark.model.vectors import Vectors
 from sisg_spark.progress import Progress
 from sisg_spark.ragged import steps
 from sisg_spark.settings import MODEL, Settings
-from sisg_spark.storage import Location
+from sisg_spark.storage import Location, check_new_file
 
 _BATCH_FLOATS = 1 << 20
 # What ends a word for each format's readers. NUL ends one for fastText's own in both.
@@ -24,8 +24,7 @@ def export(source: Location, output: Location, *, overwrite: bool) -> None:
     suffix = output.name[-4:].lower()
     if suffix not in _UNWRITABLE:
         raise UsageError(f"The output must end in .bin or .vec, which {output.name} does not.")
-    if output.exists() and not overwrite:
-        raise UsageError(f"{output} already exists. Choose another output, or add --overwrite.")
+    check_new_file(output, overwrite=overwrite)
     model = Stored.checked(source)
     if model.manifest.subwords.jamo and suffix == ".bin":
         raise UsageError(
@@ -41,7 +40,6 @@ def export(source: Location, output: Location, *, overwrite: bool) -> None:
             f"A {suffix} file cannot hold the word {refused[0].as_py()!r} ({len(refused):,} in "
             f"all): its readers would split it. {'Export .bin instead.' * (suffix == '.vec')}"
         )
-    output.parent.make_folder()
     with output.replacing() as file:
         for piece in _vec(vectors) if suffix == ".vec" else _bin(model, vectors):
             file.write(piece)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sisg_spark.model.format import TABLES, Manifest, StoredFile, read_checked
+from sisg_spark.model.format import Manifest, StoredFile, read_checked
 from sisg_spark.model.staging import new_model
 from sisg_spark.model.stored import Stored
 from sisg_spark.storage import Location
@@ -16,8 +16,7 @@ def copy_model(model: Location, output: Location) -> None:
 
 def copy_tables(model: Stored, folder: Location) -> Manifest:
     """Copy every table that is there, and return the manifest that the copy is to have."""
-    tables = {"words", "subwords", *filter(model.has, TABLES)}
-    files = [copy_file(model, f, folder) for f in model.manifest.files if f.table in tables]
+    files = [copy_file(model, file, folder) for file in model.present_files()]
     return replace(model.manifest, files=files)
 
 

@@ -2,6 +2,7 @@
 
 ROOT/versions/VERSION/            a model
 ROOT/pointer/NUMBER-UNIQUE.json   the pointer after each change; the highest number holds
+ROOT/lease/                       which process may write
 
 Records are only ever added, and each is whole when it appears. So a reader needs no lock.
 """
@@ -76,6 +77,10 @@ class Root:
     def records(self) -> Location:
         return self.location / "pointer"
 
+    @property
+    def lease(self) -> Location:
+        return self.location / "lease"
+
     def folder(self, version: str) -> Location:
         return self.versions / version
 
@@ -89,8 +94,8 @@ class Root:
             if data["format_version"] > ROOT_VERSION:
                 raise too_new(file, f"format version {data['format_version']}")
             pointer = from_json(Pointer, data)
-            names = [version.version for version in pointer.kept]
-            if pointer.current not in names or not all(map(VERSION_NAME.fullmatch, names)):
+            kept = [version.version for version in pointer.kept]
+            if pointer.current not in kept or not all(map(VERSION_NAME.fullmatch, kept)):
                 raise ValueError("its versions have been altered")
         except FileNotFoundError:  # its writer has just withdrawn it
             return self.pointer() if names != self._record_names() else None

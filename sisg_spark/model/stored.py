@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sisg_spark.errors import UsageError
-from sisg_spark.model.format import Manifest, damaged, read_manifest, read_table
+from sisg_spark.model.format import TABLES, Manifest, StoredFile, damaged, read_manifest, read_table
 from sisg_spark.model.root import Root
 from sisg_spark.model.unpacking import unpack, verify
 from sisg_spark.model.vectors import Vectors
@@ -46,6 +46,10 @@ class Stored(NamedTuple):
     def has(self, table: str) -> bool:
         """Users may delete a table that look-up does without."""
         return bool(self.manifest.table(table) and (self.location / table).entries())
+
+    def present_files(self) -> list[StoredFile]:
+        tables = {"words", "subwords", *filter(self.has, TABLES)}
+        return [file for file in self.manifest.files if file.table in tables]
 
     def read(self, table: str) -> Iterator[dict[str, Any]]:
         return read_table(self.location, self.manifest, table)

@@ -95,7 +95,8 @@ class Vectors:
         tokens, ids = self.tokenizer.split_all(distinct.dictionary.take(others))
         single = np.flatnonzero(ids.lengths == 1)
         found[others[single]] = self.lexicon.find(tokens)[ids.values[ids.starts[single]]]
-        return found.take(distinct.indices.to_numpy())
+        by_row: Array = found.take(distinct.indices.to_numpy())
+        return by_row
 
     def bucket_rows(self, buckets: Array) -> Array:
         """Return each bucket's row of the subword table, or UNKNOWN."""

@@ -25,7 +25,9 @@ _FEWEST_TO_CENTRE = 100  # the mean of a few words is their meaning, not a share
 def common_offset(job: Job) -> list[float]:
     """Return the mean vector of the most frequent words, or zeros where it is to stay."""
     size, settings = job.run.size, job.run.settings
-    is_wanted = settings.algorithm == "skipgram" if settings.centre is None else settings.centre
+    # Plain CBOW leaves rare words near zero, so subtracting an offset would make them all alike.
+    is_plain_cbow = settings.algorithm == "cbow" and not settings.maxn
+    is_wanted = not is_plain_cbow if settings.centre is None else settings.centre
     if not is_wanted or size.words < _FEWEST_TO_CENTRE:
         return [0.0] * size.dim
     vectors = _word_vectors(job, np.arange(min(size.words, _CENTRE_WORDS)))

@@ -54,8 +54,8 @@ class Trainer:
         corpus, carried = folder / run.corpus_folder, []
         if warm:
             task = partial(carry_rows, warm, run, corpus, folder / state)
-            files = warm.manifest.table("training") + warm.manifest.table("subwords")
-            carried = [rows for found in self._executors.map(task, files) for rows in found]
+            stored = warm.manifest.table("training") + warm.manifest.table("subwords")
+            carried = [rows for found in self._executors.map(task, stored) for rows in found]
         tasks: list[Any] = [partial(derive, corpus, run)]
         tasks += [
             partial(write_first_shard, folder / state, run, n, [c for c in carried if c.shard == n])

@@ -40,7 +40,7 @@ class Cluster:
         self.spark = spark
         self._context: Any = spark.sparkContext
         self._conf = dict(self._context.getConf().getAll())
-        self._is_local = is_local(self._context.master)
+        self._is_local = is_local(str(self._context.master))
         self._task_cores = float(self._setting("spark.task.cpus", "1"))
         self._is_dynamic = self._setting("spark.dynamicAllocation.enabled", "").lower() == "true"
         self._most_slots = 1

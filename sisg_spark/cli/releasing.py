@@ -1,0 +1,151 @@
+"""The commands that take a retrained model to its readers."""
+
+import argparse
+import json
+from typing import Any
+
+from sisg_spark.cli.options import (
+    Run,
+    add_command,
+    add_model_command,
+    add_output_flags,
+    add_set_flags,
+    add_settings,
+    chosen_values,
+    read_sets,
+)
+from sisg_spark.errors import RefusedError
+from sisg_spark.model.root import Pointer, Root
+from sisg_spark.model.stored import Stored
+from sisg_spark.progress import Progress
+from sisg_spark.records import to_json
+from sisg_spark.release import versions
+from sisg_spark.release.alignment import align
+from sisg_spark.release.drift import measure_drift
+from sisg_spark.release.publishing import Publication
+from sisg_spark.release.thresholds import GATE_RULES, Thresholds
+from sisg_spark.settings import Rule
+from sisg_spark.storage import Location
+from sisg_spark.tables import Table, joined, printable
+
+_DAYS = Rule("prune", float, "", 0, 36_500)
+_MARKS = {True: "passed", False: "FAILED", None: "note"}
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_model_command(commands, "align", _align)
+    parser.add_argument("--to", required=True, metavar="MODEL", help="Whose coordinates to take.")
+    add_output_flags(parser, "MODEL")
+
+    parser = add_command(commands, "drift", _drift)
+    for name in ("old", "new"):
+        parser.add_argument(name, metavar=name.upper(), help="A model's folder, or a root.")
+    add_set_flags(parser)
+
+    parser = add_model_command(commands, "publish", _publish)
+    parser.add_argument("--to", required=True, metavar="ROOT", help="It is made if it is new.")
+    parser.add_argument("--force", action="store_true", help="Publish whatever the gate says.")
+    parser.add_argument("--dry-run", action="store_true", help="Only apply the gate.")
+    add_set_flags(parser)
+    add_settings(parser, GATE_RULES)
+
+    _add_root_command(commands, "versions", _versions)
+    parser = _add_root_command(commands, "rollback", _rollback)
+    parser.add_argument("--to", metavar="VERSION", help="Default: the one before.")
+    parser = _add_root_command(commands, "pin", _pin)
+    parser.add_argument("version", metavar="VERSION")
+    parser.add_argument("--undo", action="store_true", help="Let it be pruned again.")
+    add = _add_root_command(commands, "prune", _prune).add_argument
+    text = "Keep versions that were current within so many days. Default: 7."
+    add("--keep-days", type=float, default=7, metavar="DAYS", help=text)
+    add("--dry-run", action="store_true", help="Only list what would go.")
+
+
+def _add_root_command(commands: Any, name: str, run: Run) -> argparse.ArgumentParser:
+    parser = add_command(commands, name, run)
+    parser.add_argument("root", metavar="ROOT", type=lambda path: Root(Location.of(path)))
+    return parser
+
+
+def _align(options: argparse.Namespace) -> None:
+    """Rotate a model onto another's coordinates. Its neighbours do not change."""
+    model, target = (Stored.checked(Location.of(path)) for path in (options.model, options.to))
+    output = Location.of(options.output)
+    done = align(model, target, output, overwrite=options.overwrite)
+    Progress().say(f"Wrote {output}.")
+    text = (
+        f"The mean cosine of {done.words:,} frequent words went from {done.cosine_before:.3f} "
+        f"to {done.cosine_after:.3f}."
+    )
+    print(json.dumps(to_json(done)) if options.json else text)
+
+
+def _drift(options: argparse.Namespace) -> None:
+    """Show what changed between two models."""
+    sets = read_sets(options)
+    old, new = (Stored.checked(Location.of(path)) for path in (options.old, options.new))
+    drift = measure_drift(old, new, sets.with_typos_of(old.vectors()))
+    if drift.why_no_loss:
+        Progress().warn(f"There is no held-out loss. {drift.why_no_loss}")
+    print(json.dumps(to_json(drift)) if options.json else joined(drift.tables()))
+
+
+def _publish(options: argparse.Namespace) -> None:
+    """Make a model a root's current version, if it passes the gate."""
+    thresholds, sets = Thresholds(**chosen_values(options, GATE_RULES)), read_sets(options)
+    model, root = Stored.checked(Location.of(options.model)), Root(Location.of(options.to))
+    publication = Publication(model, root, sets, thresholds, options.force)
+    verdict = publication.rehearse() if options.dry_run else publication.carry_out()
+    rows = [(check.name, _MARKS[check.passed], check.finding) for check in verdict.checks]
+    text = (
+        f"{joined([Table(('check', '', ''), rows)])}\nVersion {verdict.version}: {verdict.outcome}."
+    )
+    print(json.dumps(to_json(verdict)) if options.json else text.lstrip())
+    failures = printable(
+        " ".join(f"[{c.name}: {c.finding}]" for c in verdict.checks if c.passed is False)
+    )
+    if verdict.outcome == "refused":
+        raise RefusedError(
+            f"The gate refused this model: {failures}. {verdict.previous} stays current. "
+            "--force overrules the gate."
+        )
+    if failures:
+        Progress().warn(f"--force overrules the gate: {failures}.")
+
+
+def _versions(options: argparse.Namespace) -> None:
+    """List a root's versions, the latest first."""
+    _show(versions.published(options.root), as_json=options.json)
+
+
+def _rollback(options: argparse.Namespace) -> None:
+    """Make an earlier version current again."""
+    _show(versions.roll_back(options.root, options.to), as_json=options.json)
+
+
+def _pin(options: argparse.Namespace) -> None:
+    """Keep a version from being pruned."""
+    _show(
+        versions.pin(options.root, options.version, pinned=not options.undo), as_json=options.json
+    )
+
+
+def _prune(options: argparse.Namespace) -> None:
+    """Delete versions other than the current one, the one before, and pinned or recent ones."""
+    days = _DAYS.checked("--keep-days", options.keep_days)
+    names = versions.prune(options.root, days, dry_run=options.dry_run)
+    text = f"{'Would prune' if options.dry_run else 'Pruned'} {', '.join(names) or 'nothing'}."
+    print(json.dumps({"pruned": names}) if options.json else text)
+
+
+def _show(pointer: Pointer, *, as_json: bool) -> None:
+    latest_first = pointer.kept[::-1]
+    if as_json:
+        print(json.dumps({"current": pointer.current, "versions": to_json(latest_first)}))
+        return
+    rows = []
+    for v in latest_first:
+        marks = {"current": not v.retired, "pinned": v.pinned, "rolled back": v.rolled_back}
+        times = (time[:19].replace("T", " ") for time in (v.started, v.published))
+        rows.append((v.version, *times, ", ".join(mark for mark, on in marks.items() if on)))
+    print(Table(("version", "run started (UTC)", "published", ""), rows).text())

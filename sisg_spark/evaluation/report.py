@@ -1,0 +1,103 @@
+"""One HTML page about a model. It loads nothing, runs nothing, and escapes all that it is given."""
+
+import base64
+from functools import partial
+from importlib import resources
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from sisg_spark.evaluation import plots
+from sisg_spark.evaluation.paper import beside_the_paper
+from sisg_spark.evaluation.scores import Sets
+from sisg_spark.model.model import Model
+from sisg_spark.model.stored import Stored
+from sisg_spark.storage import Location, check_new_file
+from sisg_spark.tables import Table, printable
+
+_WORDS = 12  # in each list of examples
+_FUNCTION_WORDS = 200  # about so many of the commonest words have dull neighbours
+
+
+def write_report(stored: Stored, sets: Sets, output: Location, *, overwrite: bool) -> None:
+    check_new_file(output, overwrite=overwrite)
+    manifest, vectors, model = stored.manifest, stored.vectors(), Model(stored)
+    sets = sets.with_typos_of(vectors)
+    scores = sets.score(vectors)
+    size = len(vectors.lexicon.words)
+    first = min(_FUNCTION_WORDS, size // 10)
+    frequent, middling, rare = (
+        vectors.lexicon.words.take(_spread(*ranks)).to_pylist()
+        for ranks in ((first, min(10 * first + _WORDS, size)), (first, size), (size * 3 // 4, size))
+    )
+    typos = [pair for pairs in sets.misspellings.values() for pair in pairs][:_WORDS]
+    page = _template().render(
+        name=printable(stored.location.name),
+        manifest=manifest,
+        facts={
+            "Settings": _facts(manifest.settings),
+            "Corpus": _facts({"words": size} | manifest.corpus),
+            "Plan": _facts(manifest.plan),
+        },
+        rounds_plot=_rounds_plot(manifest.rounds),
+        rounds=_rounds(manifest.rounds),
+        scores=scores.tables(),
+        published=beside_the_paper(sets, scores),
+        neighbours={
+            "Frequent words": [(word, None, model.nearest(word, 6)) for word in frequent],
+            "Rare words": [(word, None, model.nearest(word, 6)) for word in rare],
+            "Misspelt words": [(typo, word, model.nearest(typo, 6)) for typo, word in typos],
+        },
+        ngrams=[(word, found[:5]) for word in middling if (found := model.explain(word))],
+    )
+    with output.replacing() as file:
+        file.write(page.encode())
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["printable"] = printable
+    return environment.from_string(
+        (resources.files(__package__) / "report.html").read_text("utf-8")
+    )
+
+
+def _spread(start: int, stop: int) -> Any:
+    return np.unique(np.linspace(start, stop - 1, _WORDS).astype(np.int64))
+
+
+def _facts(values: dict[str, Any]) -> Table:
+    rows = [
+        (name.replace("_", " "), f"{value:.4g}" if isinstance(value, float) else value)
+        for name, value in values.items()
+        if value is not None
+    ]
+    return Table(("", ""), [(n, str(v).lower() if isinstance(v, bool) else v) for n, v in rows])
+
+
+def _rounds(rounds: list[dict[str, Any]]) -> Table:
+    figures = ("training_loss", "held_out_loss", "seconds")
+    rows = [
+        (number, r["epoch"], r["tokens"], *(r[name] and f"{r[name]:.3f}" for name in figures))
+        for number, r in enumerate(rounds, 1)
+    ]
+    return Table(("round", "epoch", "tokens", "training loss", "held-out loss", "seconds"), rows)
+
+
+def _rounds_plot(rounds: list[dict[str, Any]]) -> str | None:
+    def panel(names: dict[str, str]) -> plots.Draw:
+        series = {label: [record[key] for record in rounds] for label, key in names.items()}
+        series = {label: values for label, values in series.items() if any(values)}
+        return partial(plots.lines, x=range(1, len(rounds) + 1), series=series, label="round")
+
+    if not rounds:
+        return None
+    times = {step: f"{step}_seconds" for step in ("train", "merge", "transfer")}
+    panels = {
+        "Loss": panel({"training": "training_loss", "held-out": "held_out_loss"}),
+        "Seconds": panel({"whole round": "seconds", **times}),
+    }
+    return base64.b64encode(plots.render(panels, "svg")).decode()

@@ -1,0 +1,153 @@
+"""What changed between two versions of a model."""
+
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sisg_spark.evaluation.loss import NoLossError, held_out_losses
+from sisg_spark.evaluation.scores import Sets
+from sisg_spark.model.neighbours import nearest
+from sisg_spark.model.stored import Stored
+from sisg_spark.model.vectors import Vectors
+from sisg_spark.release.alignment import Anchors
+from sisg_spark.tables import Table
+from sisg_spark.text.lexicon import UNKNOWN
+
+_EXAMPLES = 20
+_PROBES = 1000  # words whose neighbours are compared
+_NEIGHBOURS = 10
+_NEIGHBOUR_WORDS = 200_000  # the most frequent, among which they are sought
+
+Value = TypeVar("Value")
+
+
+class Change(NamedTuple, Generic[Value]):
+    old: Value
+    new: Value
+
+
+class Missing(NamedTuple):
+    """The words of one version that the other lacks."""
+
+    words: int
+    share_of_tokens: float
+    most_frequent: list[str]
+
+
+class Moved(NamedTuple):
+    word: str
+    cosine: float
+    neighbours: Change[list[str]]
+
+
+@dataclass(frozen=True)
+class Drift:
+    """A figure is None where the two versions give nothing to measure it on."""
+
+    version: Change[str]
+    dim: Change[int]
+    words: Change[int]
+    gained: Missing
+    lost: Missing
+    scripts: dict[str, Change[int]]  # words, by the script of their first letter
+    stored_cosine: float | None  # the mean, of frequent words' old and new vectors
+    aligned_cosine: float | None  # the same after the best rotation
+    neighbour_overlap: float | None
+    moved: list[Moved]  # furthest first, after that rotation
+    loss: Change[float] | None
+    why_no_loss: str | None
+    scores: dict[str, Change[float | None]]
+
+    def tables(self) -> list[Table]:
+        changes: list[tuple[object, ...]] = [("words", *self.words)]
+        changes += [(f"  in {name}", *change) for name, change in self.scripts.items()]
+        changes += [("held-out loss", *(f"{x:.4f}" for x in self.loss))] if self.loss else []
+        changes += [(name, *change) for name, change in self.scores.items()]
+        likeness = {
+            "mean cosine, as stored": self.stored_cosine,
+            "mean cosine, once aligned": self.aligned_cosine,
+            f"overlap of the {_NEIGHBOURS} nearest words": self.neighbour_overlap,
+        }
+        missing = [
+            (name, found.words, found.share_of_tokens, " ".join(found.most_frequent[:8]))
+            for name, found in (("gained", self.gained), ("lost", self.lost))
+        ]
+        moved = [(m.word, f"{m.cosine:.2f}", *map(" ".join, m.neighbours)) for m in self.moved]
+        return [
+            Table(("", *self.version), changes),
+            Table(("", "words", "% of tokens", "most frequent"), missing),
+            Table(("frequent words", ""), [(n, x and f"{x:.3f}") for n, x in likeness.items()]),
+            Table(("moved most", "cosine", "was near", "is near"), moved),
+        ]
+
+
+def measure_drift(old: Stored, new: Stored, sets: Sets) -> Drift:
+    before, after = old.vectors(), new.vectors()
+    anchors = Anchors.of(before, after)
+    is_shared = len(anchors.words) > 0
+    cosines = anchors.cosines(anchors.rotation)
+    furthest = np.argsort(cosines, kind="stable")[:_EXAMPLES]
+    words = anchors.words.take(furthest)
+    near = map(Change, _neighbours(before, words, 3), _neighbours(after, words, 3))
+    try:
+        loss, why_no_loss = Change(*held_out_losses([old, new]).losses), None
+    except NoLossError as error:
+        loss, why_no_loss = None, str(error)
+    scripts = _scripts(before), _scripts(after)
+    figures = sets.score(before).figures(), sets.score(after).figures()
+    is_same_space = is_shared and before.dim == after.dim
+    return Drift(
+        version=Change(old.manifest.version, new.manifest.version),
+        dim=Change(before.dim, after.dim),
+        words=Change(len(before.lexicon.words), len(after.lexicon.words)),
+        gained=_missing(after, before),
+        lost=_missing(before, after),
+        scripts={
+            name: Change(scripts[0][name], scripts[1][name])
+            for name, _ in (scripts[0] + scripts[1]).most_common()
+        },
+        stored_cosine=float(anchors.cosines().mean()) if is_same_space else None,
+        aligned_cosine=float(cosines.mean()) if is_shared else None,
+        neighbour_overlap=_overlap(before, after, anchors.words),
+        moved=list(map(Moved, words.to_pylist(), cosines[furthest].tolist(), near)),
+        loss=loss,
+        why_no_loss=why_no_loss,
+        scores={name: Change(figures[0][name], figures[1][name]) for name in figures[0]},
+    )
+
+
+def _missing(having: Vectors, lacking: Vectors) -> Missing:
+    counts = having.arrays.counts.clip(1)  # a .vec has none
+    positions = np.flatnonzero(lacking.lexicon.find(having.lexicon.words) == UNKNOWN)
+    examples = having.lexicon.words.take(positions[:_EXAMPLES]).to_pylist()
+    return Missing(len(positions), float(counts[positions].sum() / counts.sum()), examples)
+
+
+def _scripts(vectors: Vectors) -> Counter[str]:
+    """A letter's name starts with its script's: LATIN, CYRILLIC, HANGUL, CJK."""
+    letters = pc.extract_regex(vectors.lexicon.words, r"(?P<letter>\pL)").drop_null()
+    scripts: Counter[str] = Counter()
+    for found in pc.value_counts(letters.field("letter")).to_pylist():
+        scripts[unicodedata.name(found["values"], "other").split()[0].title()] += found["counts"]
+    return scripts
+
+
+def _overlap(old: Vectors, new: Vectors, shared: pa.Array) -> float | None:
+    probes = shared.take(np.arange(0, len(shared), max(len(shared) // _PROBES, 1)))
+    lists = (_neighbours(vectors, probes, _NEIGHBOURS) for vectors in (old, new))
+    shares = [len({*a} & {*b}) / len(a) for a, b in zip(*lists, strict=True) if a]
+    return float(np.mean(shares)) if shares else None
+
+
+def _neighbours(vectors: Vectors, words: pa.Array, k: int) -> list[list[str]]:
+    positions = vectors.lexicon.find(words)
+    among = min(len(vectors.lexicon.words), _NEIGHBOUR_WORDS)
+    starts, found = nearest(vectors, vectors.words.take(positions), k, positions[:, None], among)[0]
+    return list(
+        pa.LargeListArray.from_arrays(starts, vectors.lexicon.words.take(found)).to_pylist()
+    )

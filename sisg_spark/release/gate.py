@@ -1,0 +1,95 @@
+"""Whether a model may follow the current version. conf/gate.toml explains the thresholds."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sisg_spark.release.drift import Drift
+from sisg_spark.release.thresholds import Thresholds
+
+_LEAST_SCRIPT_WORDS = 3  # and half a percent of the vocabulary; fewer come and go by chance
+_LEAST_SCRIPT_SHARE = 0.005
+_ALIGNED_WITHIN = 0.1  # of the cosine that the best rotation gives
+
+
+class Check(NamedTuple):
+    name: str
+    passed: bool | None  # None where it could not be measured, or only warns
+    finding: str
+
+
+def apply_gate(drift: Drift, limits: Thresholds) -> list[Check]:
+    checks = (_vocabulary, _scripts, _loss, _scores, _drift)
+    return [check for checks_of in checks for check in checks_of(drift, limits)]
+
+
+def _vocabulary(drift: Drift, limits: Thresholds) -> Iterator[Check]:
+    old, new = drift.words
+    yield Check(
+        "vocabulary",
+        1 - new / old <= limits.max_vocabulary_drop,
+        f"{old:,} words became {new:,}; max-vocabulary-drop is {limits.max_vocabulary_drop:g}",
+    )
+    lost = drift.lost.share_of_tokens
+    yield Check(
+        "lost words",
+        lost <= limits.max_lost_tokens,
+        f"they were {lost:.1%} of the tokens; max-lost-tokens is {limits.max_lost_tokens:g}",
+    )
+
+
+def _scripts(drift: Drift, limits: Thresholds) -> Iterator[Check]:
+    for name, (old, new) in drift.scripts.items():
+        shares = old / drift.words.old, new / drift.words.new
+        if old >= _LEAST_SCRIPT_WORDS and shares[0] >= _LEAST_SCRIPT_SHARE:
+            # A script that kept its words has not collapsed, however much the others grew.
+            drop = 1 - max(shares[1] / shares[0], new / old)
+            yield Check(
+                f"{name} script",
+                drop <= limits.max_script_drop,
+                f"{shares[0]:.1%} of the words became {shares[1]:.1%}; "
+                f"max-script-drop is {limits.max_script_drop:g}",
+            )
+
+
+def _loss(drift: Drift, limits: Thresholds) -> Iterator[Check]:
+    if not drift.loss:
+        yield Check("held-out loss", None, str(drift.why_no_loss))
+        return
+    old, new = drift.loss
+    yield Check(
+        "held-out loss",
+        new <= old * (1 + limits.max_loss_rise),
+        f"{old:.3f} became {new:.3f}; max-loss-rise is {limits.max_loss_rise:g}",
+    )
+
+
+def _scores(drift: Drift, limits: Thresholds) -> Iterator[Check]:
+    for name, (old, new) in drift.scores.items():
+        if old is None:
+            yield Check(name, None, "the current version has no score")
+        else:
+            yield Check(
+                name,
+                100 * (old - (new or 0)) <= limits.max_score_drop,
+                f"a score of {100 * old:.1f} became {100 * (new or 0):.1f}; "
+                f"max-score-drop is {limits.max_score_drop:g}",
+            )
+
+
+def _drift(drift: Drift, limits: Thresholds) -> Iterator[Check]:
+    if drift.dim.old != drift.dim.new:
+        yield Check("dim", False, f"{drift.dim.old} became {drift.dim.new}")
+        return
+    stored, aligned = drift.stored_cosine or 0, drift.aligned_cosine or 0
+    yield Check(
+        "drift",
+        aligned >= limits.min_cosine,
+        f"frequent words keep a cosine of {aligned:.2f}; min-cosine is {limits.min_cosine:g}",
+    )
+    if not stored >= aligned - _ALIGNED_WITHIN:
+        yield Check(
+            "alignment",
+            False if limits.require_aligned else None,
+            f"as stored, their cosine is only {stored:.2f}, so vectors kept from the current "
+            "version will not match. Use sisg align first",
+        )

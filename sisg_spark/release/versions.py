@@ -1,0 +1,132 @@
+"""Changing a root: one writer at a time moves its pointer, pins a version, or prunes."""
+
+import contextlib
+import random
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from sisg_spark.errors import BusyError, UsageError
+from sisg_spark.lease import Lease
+from sisg_spark.model.format import now
+from sisg_spark.model.root import VERSION_NAME, Pointer, Root, Version
+from sisg_spark.model.staging import unwritable
+from sisg_spark.model.stored import Stored
+from sisg_spark.progress import Progress
+
+_PATIENCE_SECONDS = 900
+
+
+class Writer:
+    """The right to change a root, and its pointer as it stood when that was won."""
+
+    def __init__(self, root: Root, lease: Lease) -> None:
+        self._root, self._lease, self.pointer = root, lease, root.pointer()
+
+    def commit(self, change: str, current: str, versions: list[Version]) -> Pointer:
+        """Add a record, noting when the version that was current ceased to be."""
+        retiring = self.pointer and self.pointer.current
+        versions = [
+            replace(v, retired=None if v.version == current else now())
+            if v.version in (current, retiring)
+            else v
+            for v in versions
+        ]
+        pointer = Pointer(self.pointer.number + 1 if self.pointer else 1, change, current, versions)
+        self.check()
+        self._root.point(pointer)
+        self.pointer = pointer
+        return pointer
+
+    def check(self) -> None:
+        self._lease.check()
+
+
+@contextlib.contextmanager
+def writing(root: Root) -> Iterator[Writer]:
+    """Wait for any other writer, and keep others waiting."""
+    deadline, progress, said = time.monotonic() + _PATIENCE_SECONDS, Progress(), False
+    while True:
+        lease = Lease(root.lease, root.location, lambda _: None)
+        try:
+            lease.acquire()
+            break
+        except BusyError:
+            if time.monotonic() > deadline:
+                raise
+            if not said:
+                progress.say(f"Waiting for another command that is changing {root.location}.")
+            said = True
+            time.sleep(random.random())
+        except OSError as error:
+            raise unwritable(root.location, error) from None
+    try:
+        yield Writer(root, lease)
+    finally:
+        lease.release()
+
+
+def published(root: Root) -> Pointer:
+    if not (pointer := root.pointer()):
+        raise UsageError(f"Nothing has been published to {root.location}. See sisg publish.")
+    return pointer
+
+
+def roll_back(root: Root, to: str | None) -> Pointer:
+    """Make an earlier version current, and mark as rolled back all that came after it."""
+    seen = published(root)
+    with writing(root) as writer:
+        pointer = published(root)
+        if not to and pointer.current != seen.current:
+            raise UsageError(f"Version {pointer.current} has just become current. Look again.")
+        if not (target := pointer.find(to) if to else pointer.previous):
+            raise UsageError(f"{root.location} has no earlier version to roll back to.")
+        if target.version == pointer.current:
+            return pointer
+        Stored.checked(root.location, target.version)
+        at = pointer.versions.index(target)
+        later = [replace(version, rolled_back=True) for version in pointer.versions[at + 1 :]]
+        versions = [*pointer.versions[:at], replace(target, rolled_back=False), *later]
+        return writer.commit(f"rolled back from {pointer.current}", target.version, versions)
+
+
+def pin(root: Root, name: str, *, pinned: bool) -> Pointer:
+    published(root)
+    with writing(root) as writer:
+        pointer = published(root)
+        chosen = pointer.find(name)
+        versions = [replace(v, pinned=pinned) if v == chosen else v for v in pointer.versions]
+        return writer.commit(
+            f"{'pinned' if pinned else 'unpinned'} {name}", pointer.current, versions
+        )
+
+
+def prune(root: Root, days: float, *, dry_run: bool) -> list[str]:
+    """Delete the versions that nobody should still need, and return their names."""
+    if dry_run:
+        return _needless(published(root), days)
+    published(root)
+    with writing(root) as writer:
+        pointer = published(root)
+        if names := _needless(pointer, days):
+            versions = [replace(v, pruned=v.pruned or v.version in names) for v in pointer.versions]
+            versions = [v for v in versions if v.rolled_back or not v.pruned]
+            pointer = writer.commit(f"pruned {' '.join(names)}", pointer.current, versions)
+        # This also takes what an interrupted publish or prune has left.
+        kept = {version.version for version in pointer.kept}
+        for entry in root.versions.entries():
+            if VERSION_NAME.fullmatch(entry.name) and entry.name not in kept:
+                writer.check()
+                root.folder(entry.name).delete()
+    return names
+
+
+def _needless(pointer: Pointer, days: float) -> list[str]:
+    """A query keeps its version, so one is recent for `days` after it ceased to be current."""
+    retired = {v: datetime.fromisoformat(v.retired) for v in pointer.kept if v.retired}
+    before = (pointer.previous, max(retired, key=retired.__getitem__, default=None))
+    recently = datetime.now(UTC) - timedelta(days=days)
+    return [
+        v.version for v, at in retired.items() if not (v.pinned or v in before or at > recently)
+    ]
