@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -103,3 +104,24 @@ def other_model_path(request):
 @pytest.fixture(scope="session")
 def model(model_path):
     return sisg_spark.load(model_path)
+
+
+@pytest.fixture(scope="session")
+def large_corpus(tmp_path_factory):
+    """Large enough to have sentences held out, and to be centred."""
+    lines = texts.lines(30_000, rare_words=150)
+    lines = [re.sub(r"\bwor(\d0)x", r"мир\1x", line) for line in lines]  # a second script
+    return texts.write(tmp_path_factory.mktemp("corpus") / "large.txt", lines)
+
+
+@pytest.fixture(scope="session")
+def large_model(train, large_corpus, tmp_path_factory):
+    train(large_corpus, path := tmp_path_factory.mktemp("large") / "model")
+    return path
+
+
+@pytest.fixture(scope="session")
+def other_large_model(train, large_corpus, large_model, tmp_path_factory):
+    """A later run than `large_model`'s."""
+    train(large_corpus, path := tmp_path_factory.mktemp("large") / "model", seed=1)
+    return path

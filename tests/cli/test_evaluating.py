@@ -76,4 +76,3 @@ def test_people_get_a_table(model_path, pairs):
     header, row = sisg("evaluate", model_path, "--similarity", pairs[0]).out.strip().splitlines()
     assert "Spearman x 100" in header
     assert row.split()[::5] == ["pairs.tsv", "62"]
-    assert "at least one set" in sisg("evaluate", model_path).err

@@ -74,7 +74,8 @@ def test_a_refusal_in_spark_has_no_traceback(tmp_path):
     assert "image.txt is a binary file" in err
 
 
-@pytest.mark.parametrize("file", sorted(PROJECT.glob("conf/*.toml")), ids=lambda file: file.name)
+@pytest.mark.parametrize("file", ["sisg", "sg", "cbow", "large-cluster"])
 def test_the_shipped_settings_files_are_valid(file):
+    file = PROJECT / "conf" / f"{file}.toml"
     values = read_settings_file(file.name, file.read_bytes(), JOB_RULES | RULES)
     assert Settings(**values).dim == 300

@@ -12,13 +12,6 @@ from tests.conftest import SMALL
 from tests.support import naive, texts
 
 
-@pytest.fixture(scope="module")
-def large_corpus(tmp_path_factory):
-    """Large enough to hold sentences out, and to be centred."""
-    lines = texts.lines(22_000, rare_words=150)
-    return texts.write(tmp_path_factory.mktemp("large") / "corpus.txt", lines)
-
-
 def test_words_of_a_topic_end_up_together(model):
     assert texts.topic_purity(model) > 0.95
     assert model.nearest("orchestar", 1)[0][0] in texts.TOPICS["music"]

@@ -1,0 +1,185 @@
+"""Airflow 3 DAGs that retrain and publish models: one for each table of a settings file.
+
+The file is sisg_retrain.toml beside this one, or the one that SISG_DAG_CONFIG names.
+sisg_retrain.example.toml explains its keys. Airflow's own environment needs nothing of sisg-spark:
+tasks run the programs of another, in which it is installed.
+"""
+
+import json
+import os
+import subprocess
+import tomllib
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
+from airflow.sdk import DAG, Asset, Connection, task
+from airflow.sdk.exceptions import AirflowException, AirflowFailException
+
+MISTAKE, REFUSED = 2, 3  # the exit codes after which a retry would end the same way
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retraining:
+    """One table of the settings file."""
+
+    sisg: str
+    job: str
+    root: str
+    work: str
+    train: list[str]
+    retrain: list[str] = field(default_factory=list)
+    sets: list[str] = field(default_factory=list)
+    gate: list[str] = field(default_factory=list)
+    prune: list[str] = field(default_factory=list)
+    schedule: str | None = None
+    retries: int = 2
+    retry_minutes: float = 5
+    conn_id: str = "spark_default"
+    spark: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in ("train", "retrain", "sets", "gate", "prune"):
+            flags = getattr(self, name)
+            if not isinstance(flags, list) or not all(isinstance(flag, str) for flag in flags):
+                raise TypeError(f'{name} must be a list of texts, such as ["--dim", "100"]')
+
+    @property
+    def trained(self) -> str:
+        """Each run replaces the last one's candidates, so nothing piles up."""
+        return f"{self.work.rstrip('/')}/trained"
+
+    @property
+    def aligned(self) -> str:
+        return f"{self.work.rstrip('/')}/aligned"
+
+    def run(self, *arguments: str) -> Any:
+        """Run a `sisg` command, and return what it prints."""
+        done = subprocess.run([self.sisg, *arguments, "--json"], capture_output=True, text=True)
+        print(done.stderr, done.stdout)
+        if done.returncode:
+            is_final = done.returncode in (MISTAKE, REFUSED)
+            reason = done.stderr.strip() or f"sisg ended with code {done.returncode}"
+            raise (AirflowFailException if is_final else AirflowException)(reason)
+        return json.loads(done.stdout)
+
+    def look(self, *arguments: str) -> Any:
+        """Do as `run` does, but return None where there is nothing yet to look at."""
+        try:
+            return self.run(*arguments)
+        except AirflowFailException:
+            return None
+
+    def still(self, candidate: dict[str, str]) -> str:
+        """Return the candidate's path, unless a later run has since put its own model there."""
+        if self.run("info", candidate["path"])["version"] != candidate["version"]:
+            raise AirflowFailException("A later run has replaced this run's model.")
+        return candidate["path"]
+
+
+class Train(SparkSubmitOperator):
+    """Submits the job, and believes the model that it leaves rather than its exit status."""
+
+    def __init__(self, *, retraining: Retraining, **options: Any) -> None:
+        super().__init__(**options)
+        self.retraining = retraining
+
+    def execute(self, context: Any) -> Any:
+        start = context["ti"].xcom_pull(task_ids="prepare")
+        if start["is_retraining"]:
+            later = self.render_template(self.retraining.retrain, context)
+            self.application_args = [*(self.application_args or []), *later]
+        if not (model := self._new_model(start["earlier_run"])):  # or an earlier try finished it
+            try:
+                super().execute(context)
+            except AirflowException as error:
+                if f"Error code is: {MISTAKE}." in str(error):
+                    raise AirflowFailException("Training was refused; see its log.") from error
+                raise
+            if not (model := self._new_model(start["earlier_run"])):
+                raise AirflowException(f"The job left no new model at {self.retraining.trained}.")
+        return {"path": self.retraining.trained, "version": model["version"]}
+
+    def _new_model(self, earlier_run: str | None) -> Any:
+        model = self.retraining.look("info", self.retraining.trained)
+        return model if model and model["run"] != earlier_run else None
+
+
+def build(name: str, chosen: Retraining) -> DAG:
+    root = Asset(name=name, uri=chosen.root)
+    publishing = ["--to", chosen.root, "--require-aligned", *chosen.sets, *chosen.gate]
+
+    @task
+    def prepare() -> dict[str, Any]:
+        Connection.get(chosen.conn_id)  # without it, the operator would silently submit to YARN
+        earlier = chosen.look("info", chosen.trained) or {}
+        is_retraining = bool(chosen.look("versions", chosen.root))
+        return {"earlier_run": earlier.get("run"), "is_retraining": is_retraining}
+
+    @task
+    def align(candidate: Any) -> Any:
+        if not chosen.look("versions", chosen.root):
+            return candidate
+        flags = ["--to", chosen.root, "--output", chosen.aligned, "--overwrite"]
+        aligned = chosen.run("align", chosen.still(candidate), *flags)
+        return {"path": chosen.aligned, "version": aligned["version"]}
+
+    @task
+    def evaluate(candidate: Any) -> Any:
+        return chosen.run("evaluate", chosen.still(candidate), *chosen.sets)
+
+    @task
+    def gate(candidate: Any) -> Any:
+        return chosen.run("publish", chosen.still(candidate), *publishing, "--dry-run")
+
+    @task(outlets=[root])
+    def publish(candidate: Any, *, outlet_events: Any = None) -> Any:
+        verdict = chosen.run("publish", chosen.still(candidate), *publishing)
+        outlet_events[root].extra = {"version": verdict["version"]}
+        return verdict
+
+    @task
+    def prune() -> Any:
+        return chosen.run("prune", chosen.root, *chosen.prune)
+
+    with DAG(
+        name,
+        schedule=chosen.schedule,
+        start_date=datetime(2026, 1, 1, tzinfo=UTC),
+        catchup=False,
+        max_active_runs=1,
+        default_args={
+            "retries": chosen.retries,
+            "retry_delay": timedelta(minutes=chosen.retry_minutes),
+        },
+    ) as dag:
+        submit = str(Path(chosen.sisg).with_name("spark-submit"))
+        options = {"name": name, "spark_binary": submit, "durable": False} | chosen.spark
+        train = Train(
+            task_id="train",
+            retraining=chosen,
+            conn_id=chosen.conn_id,
+            application=chosen.job,
+            application_args=[*chosen.train, "--output", chosen.trained, "--overwrite"],
+            **options,
+        )
+        prepare() >> train
+        candidate = align(train.output)
+        evaluate(candidate) >> gate(candidate) >> publish(candidate) >> prune()
+    return dag
+
+
+def _dags() -> dict[str, DAG]:
+    file = Path(os.environ.get("SISG_DAG_CONFIG") or Path(__file__).with_suffix(".toml"))
+    dags = {}
+    for name, table in tomllib.loads(file.read_text("utf-8-sig")).items():
+        try:
+            dags[f"dag_{name}"] = build(name, Retraining(**table))
+        except TypeError as error:
+            raise ValueError(f"{file}, [{name}]: {error}") from None
+    return dags
+
+
+globals().update(_dags())

@@ -1,0 +1,62 @@
+"""The package as it is installed outside a checkout: from a wheel, and from a git URL."""
+
+import shutil
+import site
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import BIN, PROJECT, run
+
+pytestmark = pytest.mark.slow
+QUERY = """
+import sisg_spark
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false").getOrCreate()
+sisg_spark.register(spark, "submitted")
+print(sisg_spark.__file__, spark.sql("SELECT sisg_nearest('violinn', 1)[0].word").first()[0])
+"""
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("repository")
+    shutil.copytree(PROJECT / "sisg_spark", folder / "sisg_spark")
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(PROJECT / name, folder)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        subprocess.run([*git, *step], cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_trains_and_serves(source, repository, corpus, tmp_path):
+    # The libraries are borrowed by a plain path, which leaves out the checkout's editable install.
+    venv.create(tmp_path / "env", symlinks=True)
+    python = tmp_path / "env" / "bin" / "python"
+    [packages] = (tmp_path / "env").glob("lib/*/site-packages")
+    pip, wanted = [sys.executable, "-m", "pip"], f"git+{repository.as_uri()}"
+    if source == "wheel":
+        assert run(*pip, "wheel", "--no-deps", "-w", tmp_path, repository).code == 0
+        [wanted] = tmp_path.glob("*.whl")
+    installed = run(*pip, "--python", python, "install", "--no-deps", wanted)
+    assert installed.code == 0, installed
+    (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
+
+    job = Path(shutil.copy(PROJECT / "jobs" / "train.py", tmp_path))
+    outside = {"cwd": tmp_path, "env": {"PYSPARK_PYTHON": str(python)}}
+    flags = ["--input", corpus, "--dim", 20, "--epochs", 2, "--frequent-threshold", 0]
+    submit = [BIN / "spark-submit", "--master", "local[2]", "--conf", "spark.ui.enabled=false"]
+    for command in (
+        [python.with_name("sisg"), "train", *flags, "--output", "model"],
+        [python.with_name("sisg"), "report", "model", "--output", "report.html"],
+        [*submit, job, *flags, "--output", "submitted"],
+        [python, "-c", QUERY],
+    ):
+        done = run(*command, **outside)
+        assert done.code == 0, done
+    assert done.out.split() == [str(packages / "sisg_spark" / "__init__.py"), "violin"]

@@ -1,0 +1,78 @@
+"""Executors with nothing of ours installed, and no home folder to write to."""
+
+import shlex
+import shutil
+import sys
+import venv
+
+import pytest
+
+import sisg_spark
+from tests.support import texts
+from tests.support.commands import run, sisg
+from tests.support.servers import Standalone
+
+pytestmark = pytest.mark.slow
+QUERY = """
+import sys, sisg_spark
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.getOrCreate()
+sisg_spark.register(spark, sys.argv[1])
+print("FOUND", spark.sql("SELECT sisg_nearest('violinn', 1)[0].word FROM range(2)").first()[0])
+where = spark.sparkContext.range(1).map(lambda _: (sys.executable, sisg_spark.__file__))
+print("RAN", *where.collect()[0])
+"""
+
+
+@pytest.fixture(scope="module")
+def packed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("packed")
+    return folder, shlex.split(sisg("pack", "--output", folder).out)
+
+
+def test_the_packed_job_trains_and_serves_on_bare_workers(packed, corpus, tmp_path):
+    venv.create(tmp_path / "bare", symlinks=True)
+    python = tmp_path / "bare" / "bin" / "python"
+    assert run(python, "-c", "import numpy", cwd=tmp_path).code == 1
+    (tmp_path / "file").touch()  # nothing can be made below a file, not even by root
+    bare = {"PATH": f"{python.parent}:/usr/bin:/bin", "HOME": str(tmp_path / "file" / "home")}
+    bare |= {"SPARK_HOME": sisg_spark_home(), "PYSPARK_PYTHON": str(python), "SISG_CACHE_DIR": ""}
+    program, *options, job = packed[1]
+    (tmp_path / "query.py").write_text(QUERY)
+    with Standalone(tmp_path, cores=1, worker_env=bare | {"TMPDIR": str(tmp_path)}) as cluster:
+        submit = [program, "--master", cluster.url, "--conf", "spark.ui.enabled=false"]
+        flags = ["--input", corpus, "--output", tmp_path / "model", "--dim", 20, "--workers", 2]
+        flags += ["--epochs", 2, "--rounds-per-epoch", 1, "--frequent-threshold", 0]
+        outside = {"cwd": tmp_path, "env": {"SISG_CACHE_DIR": ""}}
+        unpacked = run(
+            *submit,
+            "--conf",
+            f"spark.pyspark.python={python}",
+            *options[-2:],
+            job,
+            *flags,
+            **outside,
+        )
+        trained = run(*submit, *options, job, *flags, **outside)
+        queried = run(*submit, *options, tmp_path / "query.py", tmp_path / "model", **outside)
+    assert unpacked.code == 2
+    assert "The executors' Python lacks" in unpacked.out + unpacked.err
+    assert trained.code == 0, trained
+    assert texts.topic_purity(sisg_spark.load(tmp_path / "model")) > 0.9
+    assert "FOUND violin" in queried.out, queried
+    executable, package = queried.out.partition("RAN")[2].split()
+    assert executable.startswith(str(python))
+    assert package.endswith("/sisg/lib/sisg_spark/__init__.py")
+
+
+def sisg_spark_home():
+    import pyspark
+
+    return pyspark.__path__[0]
+
+
+def test_a_machine_with_another_python_is_told_so(packed, tmp_path):
+    shutil.unpack_archive(packed[0] / "sisg.tar.gz", tmp_path)
+    refused = run(tmp_path / "python", "-c", "pass", env={"SISG_PYTHON": "no-such-python"})
+    assert refused.code == 2
+    assert f"packed for Python 3.{sys.version_info.minor}" in refused.err

@@ -1,0 +1,62 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.linalg import orthogonal_procrustes
+
+import sisg_spark
+from tests.support import texts
+from tests.support.commands import sisg
+
+
+def directions(vectors):
+    return vectors / np.linalg.norm(vectors, axis=1)[:, None]
+
+
+def test_every_table_turns_by_scipys_rotation(large_model, other_large_model, tmp_path):
+    output = tmp_path / "aligned"
+    said = json.loads(
+        sisg("align", other_large_model, "--to", large_model, "--output", output, "--json").out
+    )
+    target, before, after = map(sisg_spark.load, (large_model, other_large_model, output))
+    shared = [word for word in target.words if word in before]
+    rotation, _ = orthogonal_procrustes(*(directions(m.vectors(shared)) for m in (before, target)))
+    columns = ["words vector", "subwords vector", "training input", "training context"]
+    for table, column in map(str.split, columns):
+        old, new = (
+            np.stack(pd.read_parquet(p / table)[column]) for p in (other_large_model, output)
+        )
+        np.testing.assert_allclose(new, old @ rotation, atol=1e-3)
+    assert said["cosine_before"] < 0.7 < 0.9 < said["cosine_after"]
+    assert said["version"] == after.version != before.version
+    assert after.similarity("violinn", "pianos") == pytest.approx(
+        before.similarity("violinn", "pianos"), abs=1e-5
+    )
+    assert dict(after.nearest("celo", 5)) == pytest.approx(
+        dict(before.nearest("celo", 5)), abs=1e-5
+    )
+    # The loss needs the offset and the context rows to have turned with the rest.
+    loss = json.loads(sisg("evaluate", output, "--against", other_large_model, "--json").out)[
+        "held_out"
+    ]
+    assert loss["loss"] == pytest.approx(loss["against"], rel=1e-5)
+
+
+def test_what_cannot_be_aligned_is_refused(train, corpus, model_path, tmp_path):
+    train(corpus, tmp_path / "narrow", dim=5, epochs=1)
+    train(texts.write(tmp_path / "text", ["x y z"] * 9), tmp_path / "foreign", epochs=1)
+    sisg("compress", model_path, "--output", tmp_path / "small")
+    for name, cause in {
+        "narrow": "dim 5",
+        "foreign": "no word in common",
+        "small": "compressed",
+    }.items():
+        code, _, err = sisg(
+            "align", tmp_path / name, "--to", model_path, "--output", tmp_path / "o"
+        )
+        assert (code, cause in err, (tmp_path / "o").exists()) == (2, True, False)
+    for name in ("narrow", "foreign"):  # which can still be compared, and never pass the gate
+        assert sisg("drift", model_path, tmp_path / name).code == 0
+        sisg("publish", model_path, "--to", tmp_path / "root")
+        assert sisg("publish", tmp_path / name, "--to", tmp_path / "root").code == 3

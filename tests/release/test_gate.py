@@ -1,0 +1,99 @@
+import json
+import random
+import re
+
+import pytest
+
+import sisg_spark
+from sisg_spark.release.thresholds import GATE_RULES, Thresholds
+from sisg_spark.settings import read_settings_file
+from tests.support import texts
+from tests.support.commands import PROJECT, sisg
+
+
+def shuffled(text):
+    words = text.split()
+    random.Random(0).shuffle(words)
+    return "\n".join(" ".join(words[at : at + 10]) for at in range(0, len(words), 10))
+
+
+def failed(outcome):
+    return {
+        check["name"] for check in json.loads(outcome.out)["checks"] if check["passed"] is False
+    }
+
+
+@pytest.fixture
+def root(large_model, tmp_path):
+    assert sisg("publish", large_model, "--to", tmp_path / "root").code == 0
+    return tmp_path / "root"
+
+
+@pytest.mark.parametrize(
+    ("damage", "check"),
+    [
+        (shuffled, "held-out loss"),
+        (lambda text: re.sub(r"\w+[0-4]x", "", text), "vocabulary"),
+        (
+            lambda text: text.replace("the", "thee").replace("and", "und").replace("of", "off"),
+            "lost words",
+        ),
+        (
+            lambda text: re.sub("[а-я]+", lambda m: m[0].encode().decode("latin-1"), text),
+            "Cyrillic script",
+        ),
+    ],
+    ids=["shuffled", "half-gone", "respelt", "mojibake"],
+)
+def test_a_damaged_corpus_is_stopped(train, large_corpus, root, tmp_path, damage, check):
+    current = sisg_spark.load(root).version
+    (tmp_path / "text").write_text(damage(large_corpus.read_text()))
+    damaged = train(tmp_path / "text", tmp_path / "model")
+    outcome = sisg("publish", tmp_path / "model", "--to", root, "--json")
+    assert (outcome.code, check in failed(outcome), check in outcome.err) == (3, True, True)
+    assert (
+        [path.name for path in root.glob("versions/*")]
+        == [sisg_spark.load(root).version]
+        == [current]
+    )
+    forced = sisg("publish", tmp_path / "model", "--to", root, "--force")
+    assert (forced.code, check in forced.err) == (0, True)
+    assert sisg_spark.load(root).version == damaged.version
+
+
+def test_a_healthy_run_passes_and_thresholds_can_be_set(root, other_large_model, tmp_path):
+    def rehearsal(*flags):
+        return sisg("publish", other_large_model, "--to", root, "--dry-run", "--json", *flags)
+
+    assert (rehearsal().code, "sisg align" in rehearsal().out) == (0, True)
+    assert failed(rehearsal("--require-aligned")) == {"alignment"}
+    (tmp_path / "gate.toml").write_text("min_cosine = 1.0")
+    assert failed(rehearsal("--config", tmp_path / "gate.toml")) == {"drift"}
+    # A set that the current version gets exactly right, within a topic, where order is chance.
+    current, words = sisg_spark.load(root), texts.TOPICS["music"]
+    pairs = [f"{a}\t{b}\t{current.similarity(a, b)}" for a in words for b in words if a < b]
+    assert failed(rehearsal("--similarity", texts.write(tmp_path / "set", pairs))) == {"set"}
+    assert len(list(root.glob("versions/*"))) == 1
+
+
+def test_the_drift_report_names_what_changed(train, large_corpus, large_model, tmp_path):
+    swapped = {"violin": "onion", "onion": "violin", "ferry": "barge"}
+    text = re.sub("|".join(swapped), lambda word: swapped[word[0]], large_corpus.read_text())
+    (tmp_path / "text").write_text(text)
+    train(tmp_path / "text", tmp_path / "model", seed=2)
+    drift = json.loads(sisg("drift", large_model, tmp_path / "model", "--json").out)
+    assert (drift["gained"]["most_frequent"], drift["lost"]["most_frequent"]) == (
+        ["barge"],
+        ["ferry"],
+    )
+    assert {moved["word"] for moved in drift["moved"][:2]} == {"violin", "onion"}
+    assert drift["neighbour_overlap"] < 1
+    assert "violin" in sisg("drift", large_model, tmp_path / "model").out
+    same = json.loads(sisg("drift", large_model, large_model, "--json").out)
+    assert (same["neighbour_overlap"], same["stored_cosine"]) == (1, pytest.approx(1))
+    assert same["loss"]["old"] == same["loss"]["new"]
+
+
+def test_the_shipped_thresholds_are_the_defaults():
+    values = read_settings_file("gate", (PROJECT / "conf" / "gate.toml").read_bytes(), GATE_RULES)
+    assert values == vars(Thresholds())

@@ -1,0 +1,201 @@
+import json
+import pickle
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import sisg_spark
+from sisg_spark import SisgError
+from sisg_spark.model.root import Root
+from sisg_spark.release import publishing
+from tests.support.commands import finish, sisg, start
+from tests.support.servers import s3_server
+
+
+@pytest.fixture(scope="module")
+def names(generations):
+    return [sisg_spark.load(path).version for path in generations]
+
+
+def listed(root):
+    return [
+        each["version"] for each in json.loads(sisg("versions", root, "--json").out)["versions"]
+    ]
+
+
+def test_a_root_means_its_current_version_wherever_a_model_is_read(root, names, tmp_path):
+    assert (
+        sisg_spark.load(root).version
+        == json.loads(sisg("info", root, "--json").out)["version"]
+        == names[1]
+    )
+    assert pickle.loads(pickle.dumps(sisg_spark.load(root, version=names[0]))).version == names[0]
+    assert sisg("tokenize", "A b", "--model", root).out == "a b\n"
+    assert sisg("export", root, "--output", tmp_path / "words.bin").code == 0
+    for unknown in ("0" * 16, "../../x"):
+        with pytest.raises(SisgError, match=f"no version.*{names[1]}, {names[0]}"):
+            sisg_spark.load(root, version=unknown)
+    with pytest.raises(SisgError, match=f"is version {names[0]}, not"):
+        sisg_spark.load(root / "versions" / names[0], version=names[1])
+
+
+def test_a_query_keeps_the_version_that_it_was_registered_with(spark, root, generations, names):
+    sisg_spark.register(spark, root, "kept")
+    sisg_spark.register(spark, root, "pinned", version=names[0])
+    sisg("publish", generations[2], "--to", root)
+    row = spark.sql("SELECT kept_version(), pinned_version(), kept_vector('cello')").first()
+    assert row[:2] == (names[1], names[0])
+    assert row[2] == pytest.approx(sisg_spark.load(generations[1]).vectors(["cello"])[0])
+
+
+def test_publishing_again_changes_nothing(root, generations):
+    assert "already current" in sisg("publish", generations[1], "--to", root).out
+    assert len(list(root.glob("pointer/*"))) == 2
+
+
+def test_a_rolled_back_model_needs_force_even_after_pruning(root, generations, names, tmp_path):
+    assert sisg("rollback", root).code == 0
+    assert sisg_spark.load(root).version == names[0]
+    assert "no earlier version" in sisg("rollback", root).err
+    for path in generations[2:]:
+        sisg("publish", path, "--to", root)
+    sisg("prune", root, "--keep-days", 0)
+    assert names[1] not in listed(root)
+    sisg("align", generations[1], "--to", root, "--output", tmp_path / "again")
+    for path in (generations[1], tmp_path / "again"):
+        code, _, err = sisg("publish", path, "--to", root)
+        assert (code, "was rolled back" in err) == (3, True)
+    assert sisg("publish", generations[1], "--to", root, "--force").code == 0
+    assert sisg_spark.load(root).version == names[1]
+
+
+def test_a_rollback_skips_what_was_rolled_back_and_can_be_undone(root, generations, names):
+    sisg("rollback", root)
+    sisg("publish", generations[2], "--to", root)
+    sisg("rollback", root)
+    assert sisg_spark.load(root).version == names[0]
+    sisg("rollback", root, "--to", names[2])
+    assert sisg_spark.load(root).version == names[2]
+    next((root / "versions" / names[0]).glob("words/*")).write_bytes(b"")
+    assert "damaged" in sisg("rollback", root).err
+    assert sisg_spark.load(root).version == names[2]
+
+
+def test_pruning_spares_the_current_the_previous_the_pinned_and_the_recent(
+    root, generations, names
+):
+    for path in generations[2:]:
+        sisg("publish", path, "--to", root)
+    sisg("pin", root, names[0])
+    assert sisg("prune", root).out == "Pruned nothing.\n"
+    assert names[1] in sisg("prune", root, "--keep-days", 0, "--dry-run").out
+    assert listed(root) == names[::-1]
+    sisg("prune", root, "--keep-days", 0)
+    assert listed(root) == [names[3], names[2], names[0]]
+    sisg("pin", root, names[0], "--undo")
+    sisg("prune", root, "--keep-days", 0)
+    assert {path.name for path in root.glob("versions/*")} == {*listed(root)} == {*names[2:]}
+
+
+def test_a_damaged_model_is_not_published_even_by_force(root, generations, names, tmp_path):
+    broken = shutil.copytree(generations[2], tmp_path / "broken")
+    file = next(broken.glob("training/*"))
+    file.write_bytes(file.read_bytes()[::-1])
+    code, _, err = sisg("publish", broken, "--to", root, "--force")
+    assert (code, "checksum" in err, listed(root)) == (2, True, names[1::-1])
+
+
+def test_a_damaged_current_version_can_be_replaced(root, generations, names):
+    shutil.rmtree(root / "versions" / names[1] / "words")
+    assert sisg("publish", generations[2], "--to", root).code == 3
+    assert sisg("publish", generations[2], "--to", root, "--force").code == 0
+
+
+def test_an_interrupted_publish_is_invisible_and_tidied(root, generations, names, monkeypatch):
+    def fail(*_):
+        raise OSError("the disk is gone")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Root, "point", fail)
+        assert [sisg("publish", path, "--to", root).code for path in generations[2:]] == [75, 75]
+    assert sisg_spark.load(root).version == names[1]
+    assert sisg("publish", generations[2], "--to", root).code == 0
+    sisg("prune", root)
+    assert {path.name for path in root.glob("versions/*")} == {*names[:3]}
+
+
+def test_a_writer_that_lost_its_lease_does_not_move_the_pointer(
+    root, generations, names, monkeypatch
+):
+    write = publishing.write_manifest
+
+    def overtaken(*arguments):
+        write(*arguments)
+        monkeypatch.undo()
+        shutil.rmtree(root / "lease")  # as a process does that takes it for dead
+        assert sisg("publish", generations[3], "--to", root).code == 0
+
+    monkeypatch.setattr(publishing, "write_manifest", overtaken)
+    assert sisg("publish", generations[2], "--to", root).code == 75
+    assert sisg_spark.load(root).version == names[3]
+
+
+def test_nothing_else_is_written_into_a_root_or_taken_for_one(root, generations, names, tmp_path):
+    for output in (root, root / "versions" / names[0]):
+        code, _, err = sisg("compress", generations[2], "--output", output, "--overwrite")
+        assert (code, "is a root" in err) == (2, True)
+    assert "is not a root" in sisg("publish", generations[2], "--to", generations[3]).err
+    assert "Nothing has been published" in sisg("prune", tmp_path / "absent").err
+    max(root.glob("pointer/*")).write_text("{")
+    assert "Delete it" in sisg("nearest", root, "cello").err
+
+
+@pytest.fixture(params=["disk", pytest.param("s3", marks=pytest.mark.slow)])
+def place(request, tmp_path, monkeypatch):
+    if request.param == "disk":
+        yield tmp_path / "place"
+        return
+    with s3_server("bucket") as endpoint:
+        keys = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy"}
+        for name, value in (
+            keys | {"AWS_ENDPOINT_URL": endpoint, "AWS_REGION": "eu-west-1"}
+        ).items():
+            monkeypatch.setenv(name, value)
+        yield "s3://bucket/words"
+
+
+def test_overlapping_publishes_end_with_the_newest_and_readers_see_whole_models(
+    place, generations, names
+):
+    vectors = {
+        name: sisg_spark.load(p).vectors(["celo"]).tolist()
+        for name, p in zip(names, generations, strict=True)
+    }
+    assert sisg("publish", generations[0], "--to", place).code == 0
+    done, seen = threading.Event(), []
+
+    def read():
+        while not done.wait(0.02):
+            model = sisg_spark.load(place)
+            assert model.vectors(["celo"]).tolist() == vectors[model.version]
+            seen.append(names.index(model.version))
+
+    with ThreadPoolExecutor(1) as pool:
+        reader = pool.submit(read)
+        racing = [start("sisg", "publish", path, "--to", place) for path in generations[:0:-1]]
+        outcomes = [finish(process) for process in racing]
+        done.set()
+        reader.result()
+    assert outcomes[0].code == 0, outcomes
+    assert all(each.code == 0 or (each.code == 3 and "older" in each.err) for each in outcomes)
+    assert seen == sorted(seen) != []
+    assert sisg_spark.load(place).version == names[3]
+    assert "older" in sisg("publish", generations[1], "--to", place).err
+
+    for path in generations[1:]:
+        sisg("publish", path, "--to", place, "--force")
+    assert json.loads(sisg("prune", place, "--keep-days", 0, "--json").out)["pruned"] == names[:2]
+    assert sisg("rollback", place).code == 0
+    assert sisg_spark.load(place).version == names[2]
