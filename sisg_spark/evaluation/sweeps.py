@@ -36,7 +36,7 @@ class Point(NamedTuple):
             base,
             algorithm="cbow" if self.model == "cbow" else "skipgram",
             lr=base.lr / 2 if self.model == "sg" else base.lr,  # the paper's 0.025 against 0.05
-            minn=self.minn,
+            minn=self.minn or base.minn,
             maxn=self.maxn,
             sample=base.sample * self.percent / 100,
         )

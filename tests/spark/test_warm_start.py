@@ -42,7 +42,7 @@ def test_rows_are_carried_by_identity(train, large_model, tmp_path, monkeypatch,
 
 def test_a_fasttext_model_can_be_trained_further(train, corpus, tmp_path):
     fasttext = pytest.importorskip("fasttext")
-    peer = fasttext.train_unsupervised(str(corpus), dim=20, bucket=5000, t=1, thread=1, verbose=0)
+    peer = fasttext.train_unsupervised(str(corpus), dim=20, bucket=5000, t=1, thread=12, verbose=0)
     peer.save_model(str(tmp_path / "peer.bin"))
     sisg("import", tmp_path / "peer.bin", "--output", tmp_path / "peer")
     warm = {"warm_start": tmp_path / "peer", "buckets": 5000}
