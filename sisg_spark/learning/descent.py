@@ -15,7 +15,7 @@ import numpy as np
 
 from sisg_spark.learning.compiling import kernel, step
 from sisg_spark.learning.sampling import Examples, Sampler, draw_examples, subsample
-from sisg_spark.learning.simd import Table, dot, load, prefetch, store, zero_row
+from sisg_spark.learning.simd import Table, dots, exchange, load, prefetch, store, zero_row
 from sisg_spark.ragged import Array, Ragged
 
 Row = Any  # a value of simd.py, which exists only in compiled code
@@ -27,6 +27,7 @@ _SIGMOID = (1 / (1 + np.exp(-_SCORES))).astype(np.float32)
 _SOFTPLUS = np.logaddexp(0, _SCORES).astype(np.float32)
 _TOUCH = np.float32(1e-7)  # so that a row that was used never has a counter of zero
 _PAIRS_AHEAD = 3
+_GROUP = 6  # targets treated in one pass over h: the paper's true word and five negatives
 
 
 class Weights(NamedTuple):
@@ -58,20 +59,19 @@ def learn(weights: Weights, examples: Examples, rate: float, tally: Tally) -> No
     loss = 0.0
     for i in range(size):
         sources = examples.sources[starts[i, 0] : starts[i + 1, 0]]
-        _prefetch_rows(weights, examples.sources[starts[i + 1, 0] : starts[min(i + 2, size), 0]])
-        h = _mean_row(weights, sources)
-        change = zero_row(weights.inputs)
+        coming = examples.sources[starts[i + 1, 0] : starts[min(i + 2, size), 0]]
+        first, last = starts[i, 1], starts[i + 1, 1]
+        h = before = _mean_row(weights, sources)
         curvature = np.float32(0)
-        for pair in range(starts[i, 1], starts[i + 1, 1]):
+        for pair in range(first, last):
+            _prefetch_rows(weights, coming, pair - first, last - first)
             for target in targets[min(pair + _PAIRS_AHEAD, len(targets) - 1)]:
                 prefetch(weights.contexts, target)
             surprise, bend = _score(weights.contexts, targets[pair], h, np.float32(rate), tally)
-            gradient = _update_contexts(weights.contexts, targets[pair], h, tally.gains)
-            h += gradient
-            change += gradient
+            h = _descend(weights.contexts, targets[pair], h, tally.gains)
             loss += float(surprise)
             curvature += bend
-        _add_to_rows(weights, sources, change)
+        _add_to_rows(weights, sources, h - before)
         for word in sources:
             tally.source_curvature[word] += curvature / np.float32(len(sources))
     tally.totals[0] += loss
@@ -86,6 +86,11 @@ def _score(
 
     All of a pair's scores come before its updates, so that the CPU can overlap them.
     """
+    scores = tally.gains
+    for group in range(len(targets) // _GROUP):
+        dots(contexts, targets, scores, group * _GROUP, _GROUP, h)
+    for j in range(len(targets) // _GROUP * _GROUP, len(targets)):
+        dots(contexts, targets, scores, j, 1, h)
     loss = curvature = np.float32(0)
     for j in range(len(targets)):
         target = np.uint32(targets[j])
@@ -93,7 +98,7 @@ def _score(
             tally.gains[j] = 0
             continue
         wrong_way = np.float32(-1 if j == 0 else 1)
-        error, surprise = _logistic(wrong_way * dot(h, load(contexts, target)))
+        error, surprise = _logistic(wrong_way * scores[j])
         tally.gains[j] = -wrong_way * rate * error
         bend = rate * error * (np.float32(1) - error) + _TOUCH
         tally.target_curvature[target] += bend
@@ -103,14 +108,14 @@ def _score(
 
 
 @step
-def _update_contexts(contexts: Table, targets: Array, h: Row, gains: Array) -> Row:
-    """Move each target's row, and return the step for h."""
-    gradient = zero_row(contexts)
-    for j in range(len(targets)):
-        u, gain = load(contexts, targets[j]), gains[j]
-        gradient += gain * u
-        store(contexts, targets[j], u + gain * h)
-    return gradient
+def _descend(contexts: Table, targets: Array, h: Row, gains: Array) -> Row:
+    """Move each target's row u by gain * h, and return h moved by every gain * u."""
+    moved = h
+    for group in range(len(targets) // _GROUP):
+        moved = exchange(contexts, targets, gains, group * _GROUP, _GROUP, h, moved)
+    for j in range(len(targets) // _GROUP * _GROUP, len(targets)):
+        moved = exchange(contexts, targets, gains, j, 1, h, moved)
+    return moved
 
 
 @kernel
@@ -168,8 +173,11 @@ def _add_to_rows(weights: Weights, words: Array, change: Row) -> None:
 
 
 @step
-def _prefetch_rows(weights: Weights, words: Array) -> None:
+def _prefetch_rows(weights: Weights, words: Array, turn: int, turns: int) -> None:
+    """Fetch one share of the rows. All at once, they would stall the arithmetic."""
     starts, rows = weights.rows
     for word in words:
-        for row in rows[starts[word] : starts[word + 1]]:
-            prefetch(weights.inputs, row)
+        at = starts[word] + turn
+        while at < starts[word + 1]:
+            prefetch(weights.inputs, rows[at])
+            at += turns

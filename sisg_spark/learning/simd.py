@@ -1,6 +1,6 @@
 """Rows of weights as values that live in vector registers.
 
-Inside a kernel, `load(table, i)` gives a row that supports `a + b`, `number * a` and `dot(a, b)`.
+In a kernel, `load(table, i)` gives a row that supports `a + b`, `a - b`, `x * a` and `dot(a, b)`.
 The row's width is part of the table's Numba type, so every operation is unrolled for it. LLVM
 lowers the 16-float lanes to whatever the CPU has: AVX-512, AVX2, SSE or NEON.
 """
@@ -70,13 +70,46 @@ def _split(builder: Any, row: Any) -> list[Any]:
 
 def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     """Return a pointer to each lane of the row that (table, index, ...) names."""
-    table, index = signature.args[:2]
-    values = context.make_array(table[0])(context, builder, builder.extract_value(arguments[0], 0))
-    lanes = _row_of(table).lanes
-    row = context.cast(builder, arguments[1], index, types.intp)
+    row = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return _lanes_at(context, builder, signature.args[0], arguments[0], row)
+
+
+def _lanes_at(context: Any, builder: Any, kind: Any, table: Any, row: Any) -> list[Any]:
+    values = context.make_array(kind[0])(context, builder, builder.extract_value(table, 0))
+    lanes = _row_of(kind).lanes
     first = builder.bitcast(values.data, _LANE_TYPE.as_pointer())
     start = builder.gep(first, [builder.mul(row, row.type(lanes))])
     return [builder.gep(start, [_INT(lane)]) for lane in range(lanes)]
+
+
+def _group(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
+    """For (table, indices, numbers, first, size, ...), point at each row and at its number."""
+
+    def elements(argument: int) -> list[Any]:
+        array = context.make_array(signature.args[argument])(context, builder, arguments[argument])
+        start = builder.gep(array.data, [arguments[3]])
+        return [builder.gep(start, [_INT(j)]) for j in range(signature.args[4].literal_value)]
+
+    rows = [builder.zext(builder.load(at), arguments[3].type) for at in elements(1)]
+    table = signature.args[0], arguments[0]
+    return [_lanes_at(context, builder, *table, row) for row in rows], elements(2)
+
+
+def _multiply_add(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    product = builder.fmul(a, b, flags=_FUSE)
+    return product if total is None else builder.fadd(total, product, flags=_FUSE)
+
+
+def _summed(builder: Any, lane: Any) -> Any:
+    while (half := lane.type.count // 2) > 0:
+        picks = [ir.VectorType(_INT, half)(list(range(at, at + half))) for at in (0, half)]
+        lane = builder.fadd(*[builder.shuffle_vector(lane, lane, pick) for pick in picks])
+    return builder.extract_element(lane, _INT(0))
+
+
+def _spread(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(_LANE_TYPE(None), number, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANE)(None))
 
 
 @intrinsic
@@ -124,20 +157,59 @@ def zero_row(_: Any, table: Any) -> Any:
 @intrinsic
 def dot(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pairs = zip(_split(builder, arguments[0]), _split(builder, arguments[1]), strict=True)
-        total, *rest = [builder.fmul(a, b, flags=_FUSE) for a, b in pairs]
-        for product in rest:
-            total = builder.fadd(total, product, flags=_FUSE)
-        while (half := total.type.count // 2) > 0:
-            picks = [ir.VectorType(_INT, half)(list(range(at, at + half))) for at in (0, half)]
-            total = builder.fadd(*[builder.shuffle_vector(total, total, pick) for pick in picks])
-        return builder.extract_element(total, _INT(0))
+        total = None
+        for a, b in zip(*(_split(builder, row) for row in arguments), strict=True):
+            total = _multiply_add(builder, total, a, b)
+        return _summed(builder, total)
 
     return types.float32(left, right), emit
 
 
+# The next two treat rows `indices[first:first + size]` at once, where `size` is a constant. They
+# go lane by lane, so that no row has to be held whole: wide rows would spill out of the registers.
+
+
+@intrinsic(prefer_literal=True)
+def dots(_: Any, table: Any, indices: Any, scores: Any, first: Any, size: Any, h: Any) -> Any:
+    """For each row u, set its score to dot(h, u)."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        rows, places = _group(context, builder, signature, arguments)
+        totals = [None] * len(rows)
+        for lane, of_h in enumerate(_split(builder, arguments[5])):
+            for j, row in enumerate(rows):
+                totals[j] = _multiply_add(
+                    builder, totals[j], of_h, builder.load(row[lane], align=64)
+                )
+        for total, place in zip(totals, places, strict=True):
+            builder.store(_summed(builder, total), place)
+
+    return types.void(table, indices, scores, types.intp, size, h), emit
+
+
+@intrinsic(prefer_literal=True)
+def exchange(
+    _: Any, table: Any, indices: Any, gains: Any, first: Any, size: Any, h: Any, total: Any
+) -> Any:
+    """For each row u, add gain * u to `total` and gain * h to u. Return the new total."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rows, places = _group(context, builder, signature, arguments)
+        factors = [_spread(builder, builder.load(place)) for place in places]
+        totals = _split(builder, arguments[6])
+        for lane, of_h in enumerate(_split(builder, arguments[5])):
+            for row, gain in zip(rows, factors, strict=True):
+                u = builder.load(row[lane], align=64)
+                totals[lane] = _multiply_add(builder, totals[lane], gain, u)
+                builder.store(_multiply_add(builder, u, gain, of_h), row[lane], align=64)
+        return cgutils.pack_array(builder, totals)
+
+    return total(table, indices, gains, types.intp, size, h, total), emit
+
+
 @type_callable(operator.add)
 @type_callable(operator.iadd)
+@type_callable(operator.sub)
 def _type_add(_: Any) -> Any:
     return lambda left, right: left if isinstance(left, _Row) and left == right else None
 
@@ -145,8 +217,14 @@ def _type_add(_: Any) -> Any:
 @lower_builtin(operator.add, _Row, _Row)
 @lower_builtin(operator.iadd, _Row, _Row)
 def _emit_add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    pairs = zip(_split(builder, arguments[0]), _split(builder, arguments[1]), strict=True)
+    pairs = zip(*(_split(builder, row) for row in arguments), strict=True)
     return cgutils.pack_array(builder, [builder.fadd(a, b, flags=_FUSE) for a, b in pairs])
+
+
+@lower_builtin(operator.sub, _Row, _Row)
+def _emit_subtract(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    pairs = zip(*(_split(builder, row) for row in arguments), strict=True)
+    return cgutils.pack_array(builder, [builder.fsub(a, b) for a, b in pairs])
 
 
 @type_callable(operator.mul)
@@ -156,7 +234,6 @@ def _type_scale(_: Any) -> Any:
 
 @lower_builtin(operator.mul, types.float32, _Row)
 def _emit_scale(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    first = builder.insert_element(_LANE_TYPE(None), arguments[0], _INT(0))
-    spread = builder.shuffle_vector(first, first, ir.VectorType(_INT, LANE)(None))
+    spread = _spread(builder, arguments[0])
     lanes = [builder.fmul(spread, lane, flags=_FUSE) for lane in _split(builder, arguments[1])]
     return cgutils.pack_array(builder, lanes)

@@ -11,9 +11,11 @@ from tests.support import naive
 WORDS, ROWS = 30, 90
 
 
-def random_model(dim, words=WORDS):
+def random_model(dim, words=WORDS, subwords=True):
     random = np.random.default_rng(dim)
-    word_rows = [[w, *WORDS + random.choice(60, w % 5, replace=False)] for w in range(words)]
+    word_rows = [
+        [w, *WORDS + random.choice(60, w % 5 * subwords, replace=False)] for w in range(words)
+    ]
     lengths, flat = np.array([len(rows) for rows in word_rows]), np.concatenate(word_rows)
     inputs, contexts = (random.normal(0, dim**-0.25, (size, dim)) for size in (ROWS, words))
     rows = Ragged.from_lengths(lengths, flat.astype(np.int32))
@@ -25,11 +27,12 @@ def sampler(recipe, words=WORDS, seed=0):
 
 
 @pytest.mark.parametrize("cbow", [False, True])
-@pytest.mark.parametrize("dim", [1, 16, 37, 300])
-def test_the_kernel_takes_the_naive_twins_steps(dim, cbow):
-    weights, inputs, contexts, word_rows = random_model(dim)
+@pytest.mark.parametrize("subwords", [False, True])
+@pytest.mark.parametrize(("dim", "negatives"), [(1, 4), (16, 5), (37, 13), (300, 5)])
+def test_the_kernel_takes_the_naive_twins_steps(dim, negatives, subwords, cbow):
+    weights, inputs, contexts, word_rows = random_model(dim, subwords=subwords)
     before = inputs.copy()
-    recipe = Recipe(cbow, window=3, negatives=4, reuse=4)
+    recipe = Recipe(cbow, window=3, negatives=negatives, reuse=4)
     batch = Examples.buffer(recipe)
     text = np.random.default_rng(1).integers(-1, WORDS, 120, dtype=np.int32)
     draw_examples(text, 0, sampler(recipe), batch)
