@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from typing import NamedTuple
 
@@ -13,8 +14,13 @@ _LARGEST_SET = 64 << 20
 _DELIMITERS = ("\t", ";", ",", ":", " ")
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _SCORE_NAME = re.compile(r"sim|score|mean|gold|human|average", re.IGNORECASE)
-_WRONG_NAME = re.compile(r"typo|mis-?spel|wrong|incorrect|error|mistake|query", re.IGNORECASE)
-_RIGHT_NAME = re.compile(r"correct|original|right|word|intended|target|fix", re.IGNORECASE)
+_NO_NAME = re.compile(r"|[-+]?inf\w*|nan|n/?a|null|none|#.*|-+|.*\d[.,]\d.*", re.IGNORECASE)
+_WRONG_NAME = re.compile(
+    r"(typo|mis-?spel\w+|wrong|incorrect|error|query)s?([ _]word)?", re.IGNORECASE
+)
+_RIGHT_NAME = re.compile(
+    r"(correct(ed|ion)?|original|right|word|intended)s?([ _]word)?", re.IGNORECASE
+)
 _HEADER_ROWS = 3
 
 
@@ -43,7 +49,9 @@ def read_pairs(file: Location, encoding: str, score_column: str | None = None) -
         raise UsageError(f"{file}, line {headers[-1].line}: expected two words and a score.")
     names = [name.lstrip("# ") for name in headers[-1].cells] if headers else []
     column = _score_column(file, rows, first + 2, names, score_column)
-    for line, cells in rows:
+    # A first pair whose score is missing must not pass for a header.
+    unscored = [row for row in headers if _lacks_only_its_score(row.cells, first, column)]
+    for line, cells in unscored + rows:
         if _number(cells, column) is None or not all(cells[first : first + 2]):
             raise UsageError(f"{file}, line {line}: expected two words and a score in {cells}.")
     return [Pair(c[first], c[first + 1], _number(c, column) or 0.0) for _, c in rows]
@@ -69,20 +77,17 @@ def read_analogies(file: Location, encoding: str) -> dict[str, list[list[str]]]:
 
 
 def read_misspellings(file: Location, encoding: str) -> list[tuple[str, str]]:
-    """Return (misspelt, original) for each line. A header may give the other order."""
+    """Return (misspelt, original) for each line. A header may name them among other columns."""
     lines = [(line, text.replace("->", "\t")) for line, text in _lines(file, encoding)]
     lines = [(line, text) for line, text in lines if not text.lstrip('"').startswith("#")]
     tables = [_rows(lines, delimiter) for delimiter in _DELIMITERS]
-    rows = max(tables, key=lambda rows: sum(len(_filled(row.cells)) == 2 for row in rows))
+    named = [rows for rows in map(_named_columns, tables) if rows is not None]
+    rows = max(named or tables, key=lambda rows: sum(len(_filled(r.cells)) == 2 for r in rows))
     pairs = []
     for line, cells in rows:
         if len(words := _filled(cells)) != 2:
             raise UsageError(f"{file}, line {line}: expected a misspelt word and its original.")
         pairs.append((words[0], words[1]))
-    for wrong, right in ((0, 1), (1, 0)):
-        if pairs and _WRONG_NAME.match(pairs[0][wrong]) and _RIGHT_NAME.match(pairs[0][right]):
-            pairs = [(pair[wrong], pair[right]) for pair in pairs[1:]]
-            break
     if not pairs:
         raise UsageError(f"{file} has no misspellings.")
     return pairs
@@ -90,6 +95,24 @@ def read_misspellings(file: Location, encoding: str) -> list[tuple[str, str]]:
 
 def read_text(file: Location, encoding: str) -> list[str]:
     return [text for _, text in _lines(file, encoding)]
+
+
+def _named_columns(rows: list[_Row]) -> list[_Row] | None:
+    """Return the misspelt and the original word of the rows under a header that names them."""
+    for at, (_, names) in enumerate(rows[: _HEADER_ROWS + 1]):
+        wrong, right = (
+            [column for column, name in enumerate(names) if pattern.fullmatch(name)]
+            for pattern in (_WRONG_NAME, _RIGHT_NAME)
+        )
+        if wrong and right:
+            picks = slice(wrong[0], wrong[0] + 1), slice(right[0], right[0] + 1)
+            return [_Row(line, cells[picks[0]] + cells[picks[1]]) for line, cells in rows[at + 1 :]]
+    return None
+
+
+def _lacks_only_its_score(cells: list[str], first: int, column: int) -> bool:
+    has_words = len(_filled(cells[first : first + 2])) == 2 and not cells[0].startswith("#")
+    return has_words and bool(_NO_NAME.fullmatch("".join(cells[column : column + 1])))
 
 
 def _filled(cells: list[str]) -> list[str]:
@@ -133,7 +156,7 @@ def _words_start(cells: list[str]) -> int | None:
 
 
 def _number(cells: list[str], column: int) -> float | None:
-    cell = cells[column] if column < len(cells) else ""
+    cell = unicodedata.normalize("NFKC", cells[column]) if column < len(cells) else ""
     return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
 
 
@@ -146,6 +169,8 @@ def _score_column(
         for column in range(start, max(len(row.cells) for row in rows[:100]))
         if 2 * sum(_number(row.cells, column) is not None for row in rows) > len(rows)
     ]
+    if not numeric:
+        raise UsageError(f"{file} has no scores after its words. Put their column last.")
     label = {column: "".join(names[column : column + 1]) for column in numeric}
     if asked:
         chosen = [c for c in numeric if asked.lower() in (label[c].lower(), str(c + 1))]

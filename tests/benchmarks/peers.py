@@ -2,8 +2,8 @@
 
     peers.py CORPUS SETS
 
-A training loop's rate does not depend on the number of epochs, so only the runs that are scored
-take all five. Our first run starts with no compiled kernel, as on a new machine.
+Only gensim's training loop is timed, whose rate one epoch shows. Our first run starts with no
+compiled kernel, as on a new machine.
 """
 
 import argparse
@@ -21,8 +21,8 @@ import sisg_spark
 
 FASTTEXT = """
 import sys, fasttext
-corpus, dim, epochs, output = sys.argv[1:]
-model = fasttext.train_unsupervised(corpus, dim=int(dim), epoch=int(epochs), thread=2, verbose=2)
+corpus, dim, output = sys.argv[1:]
+model = fasttext.train_unsupervised(corpus, dim=int(dim), thread=2, verbose=2)
 if output:
     model.save_model(output)
 """
@@ -51,15 +51,14 @@ def kernel_rate(manifest):
 
 def main(corpus, sets, folder):
     os.environ["SISG_CACHE_DIR"] = str(folder / "cache")
-    for dim, epochs in ((100, 5), (300, 1)):
+    for dim in (100, 300):
         saved = folder / "peer.bin" if dim == 100 else ""
-        peer = measure(sys.executable, "-c", FASTTEXT, corpus, dim, epochs, saved)
+        peer = measure(sys.executable, "-c", FASTTEXT, corpus, dim, saved)
         rates = {"fastText": reported_rate(peer)}
         rates["gensim"] = reported_rate(measure(sys.executable, "-c", GENSIM, corpus, dim))
-        flags = ["--dim", dim, "--epochs", epochs]
-        runs = [train(corpus, folder / "model", *flags) for _ in range(2)]
+        runs = [train(corpus, folder / "model", "--dim", dim) for _ in range(2)]
         ours = kernel_rate(runs[1][1])
-        print(f"{dim} dimensions, {epochs} epoch(s)")
+        print(f"{dim} dimensions")
         print(f"  tokens/s/thread: ours {ours:,.0f}, {ours / max(rates.values()):.1f}x of {rates}")
         print(f"  fastText: {peer.seconds:.1f} s, {peer.gigabytes:.2f} GB")
         for name, (run, _) in zip(("first run", "second run"), runs, strict=True):

@@ -34,6 +34,12 @@ with open_session("local[2]", catalog=False, verbose=False) as spark:
     seconds = time.perf_counter() - started
 print(f"{text.tokens:,} tokens in {seconds:.1f} s: {text.tokens / seconds / 2:,.0f} a core-second")
 """
+COUNT = """
+import sys
+from pyspark.sql import SparkSession, functions as F
+lines = SparkSession.builder.getOrCreate().read.text(sys.argv[1])
+print(lines.select(F.explode(F.split("value", " "))).groupBy("col").count().count())
+"""
 
 
 def report(name, measured, manifest):
@@ -68,6 +74,30 @@ def executors(corpus, folder):
     print(f"{one.seconds / two.seconds:.2f}x for the whole command")
     print(f"ten copies: {two.seconds / small.seconds:.1f}x the time, ", end="")
     print(f"{two.gigabytes / small.gigabytes:.2f}x the memory")
+
+
+def sharing(corpus, folder):
+    """Two workers of one thread against one of two, with the default rounds."""
+    (folder / "text").write_bytes(corpus.read_bytes() * 10)
+    seconds = []
+    for workers, threads in ((1, 2), (2, 1)):
+        flags = ["--dim", 100, "--workers", workers, "--threads", threads]
+        measured, manifest = train(folder / "text", folder / "model", *flags)
+        report(f"{workers} x {threads}", measured, manifest)
+        seconds.append(measured.seconds)
+    print(f"two workers take {seconds[1] / seconds[0]:.2f}x the time")
+
+
+def small(corpus, folder):
+    """A megabyte with the default settings, against a job that only counts its words."""
+    (folder / "text").write_bytes(corpus.read_bytes()[:1_000_000])
+    (folder / "count.py").write_text(COUNT)
+    train(folder / "text", folder / "model")
+    submit = [BIN / "spark-submit", "--master", "local[2]", "--conf", "spark.ui.enabled=false"]
+    for _ in range(3):
+        counting = measure(*submit, folder / "count.py", folder / "text").seconds
+        training = train(folder / "text", folder / "model")[0].seconds
+        print(f"{training:.1f} s against {counting:.1f} s: {training / counting:.2f}x")
 
 
 def write_random_words(path, words, repeats):
@@ -130,7 +160,8 @@ def importing(_, folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (executors, vocabulary, preparing, awkward, importing)}
+    every = (executors, sharing, small, vocabulary, preparing, awkward, importing)
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("corpus", type=Path)

@@ -22,6 +22,7 @@ def recall(model_path, *flags):
         ("# Mine\n\n", "{0}->{1}\n", "utf-8"),
         ("", "{0} {1}\n", "utf-8"),
         ("Typo;Correct;\r\n", '"{0}";"{1}";\r\n', "utf-16"),
+        ("Our searches\ncount,query,intended\n", "7,{0},{1}\n", "utf-8"),
         ("original,misspelling\n", "{1},{0}\n", "utf-8-sig"),
     ],
 )

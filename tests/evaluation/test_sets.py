@@ -50,6 +50,8 @@ def test_an_ambiguous_score_is_said_to_be_and_a_flag_settles_it(tmp_path):
     [
         (table("{} {} {}") + "\nonly words", "line 4: expected two words and a score"),
         (table("{}\t{}\t{}") + "\na\t\t1", "line 4"),
+        ("w1,w2,score\nlove,sex,n/a\na,b,1", "line 2"),
+        ("love\tsex\t\na\tb\t1", "line 1"),
         ("no scores here\n", "is no similarity set"),
     ],
 )
