@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 OLD_SPARK := .venv-spark35
+AIRFLOW := .venv-airflow
 ON_OLD_SPARK := tests/spark tests/test_ml.py tests/cli/test_training.py
 BIN := $(abspath $(VENV))/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt
@@ -24,7 +25,7 @@ demo: java $(VENV)/.installed
 test: java $(VENV)/.test
 	"$(BIN)/python" -m pytest -m "not slow"
 
-test-slow: java $(VENV)/.test $(OLD_SPARK)/.test
+test-slow: java $(VENV)/.test $(OLD_SPARK)/.test $(AIRFLOW)/.installed
 	"$(BIN)/python" -m pytest -m slow
 	PATH="$(abspath $(OLD_SPARK))/bin:$$PATH" $(OLD_SPARK)/bin/python -m pytest -m "not slow" $(ON_OLD_SPARK)
 
@@ -60,4 +61,9 @@ $(OLD_SPARK)/.test: pyproject.toml constraints-oldest.txt
 	@$(PYTHON) -m venv $(OLD_SPARK)
 	@$(OLD_SPARK)/bin/python -m pip install --quiet --disable-pip-version-check \
 		-c constraints-oldest.txt -e . hypothesis psutil pytest setuptools
+	@touch $@
+
+$(AIRFLOW)/.installed: constraints-airflow.txt
+	@$(PYTHON) -m venv --clear $(AIRFLOW)
+	@$(AIRFLOW)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps -r $<
 	@touch $@

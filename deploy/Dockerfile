@@ -1,5 +1,8 @@
 # An image for Spark on Kubernetes. From the project's root:
 #   docker build -f deploy/Dockerfile -t IMAGE .
+# Spark's own image supplies only its entry point: its Python may be too old.
+ARG SPARK_IMAGE=apache/spark:latest
+FROM ${SPARK_IMAGE} AS spark
 FROM python:3.11-slim-bookworm
 
 RUN apt-get update \
@@ -9,10 +12,11 @@ RUN apt-get update \
 COPY pyproject.toml constraints.txt README.md /src/
 COPY sisg_spark /src/sisg_spark
 RUN pip install --no-cache-dir -c /src/constraints.txt /src && rm -r /src
-COPY jobs/train.py deploy/entrypoint.sh /opt/sisg/
+COPY jobs/train.py /opt/sisg/
+COPY --from=spark /opt/entrypoint.sh /opt/
 
-ENV SPARK_HOME=/usr/local/lib/python3.11/site-packages/pyspark
+ENV SPARK_HOME=/usr/local/lib/python3.11/site-packages/pyspark JAVA_HOME=/usr/lib/jvm/default-java
 RUN useradd --uid 185 --create-home spark
 USER 185
 WORKDIR /home/spark
-ENTRYPOINT ["tini", "-s", "--", "bash", "/opt/sisg/entrypoint.sh"]
+ENTRYPOINT ["/opt/entrypoint.sh"]

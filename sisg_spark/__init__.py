@@ -1,21 +1,35 @@
-"""Subword word vectors, trained on Spark and looked up anywhere."""
+"""Subword word vectors, trained on Spark and looked up anywhere.
+
+The names in `__all__` and in `sisg_spark.ml` are public. All other modules may change.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sisg_spark.errors import SisgError
+    from sisg_spark.errors import SisgError, TransientError, UsageError
     from sisg_spark.model.model import Model, load
     from sisg_spark.settings import Settings
     from sisg_spark.spark.functions import register
     from sisg_spark.spark.training import train
 
-__all__ = ["Model", "Settings", "SisgError", "load", "register", "train"]
+__all__ = [
+    "Model",
+    "Settings",
+    "SisgError",
+    "TransientError",
+    "UsageError",
+    "load",
+    "register",
+    "train",
+]
 
 _HOMES = {
     "Model": "model.model",
     "Settings": "settings",
     "SisgError": "errors",
+    "TransientError": "errors",
+    "UsageError": "errors",
     "load": "model.model",
     "register": "spark.functions",
     "train": "spark.training",

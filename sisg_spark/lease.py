@@ -30,8 +30,7 @@ class Lease:
         self._heart = threading.Thread(target=self._keep_beating, daemon=True)
 
     def acquire(self) -> None:
-        self._folder.make_folder()
-        self._beat()
+        self._announce()
         self._heart.start()
         try:
             for entry in self._folder.entries():
@@ -60,6 +59,16 @@ class Lease:
                 if entry.name.startswith(".") and not (self._folder / entry.name[1:-13]).exists():
                     (self._folder / entry.name).delete()  # a dead driver's unfinished heartbeat
         self._folder.delete_if_empty()
+
+    def _announce(self) -> None:
+        for tries_left in reversed(range(5)):
+            try:
+                self._folder.make_folder()
+                return self._beat()
+            except FileNotFoundError:  # a process that was leaving took the empty folder with it
+                if not tries_left:
+                    raise
+        return None
 
     def _outlast(self, other: Location) -> None:
         """Return when the other lease is gone or dead. Raise if its driver has the right of way."""

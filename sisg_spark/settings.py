@@ -142,7 +142,7 @@ class Settings:
         "Folder for the encoded corpus and the rounds. Every executor must reach it.",
         unset="beside the output")
     overwrite: bool = setting(False, RUN, bool, "Replace a model that is already at the output.")
-    finish_encoded: bool = setting(False, RUN, bool,
+    finish_interrupted: bool = setting(False, RUN, bool,
         "Finish an interrupted run on its own corpus and settings, even if these have changed.")
     dry_run: bool = setting(False, RUN, bool, "Count, print the plan, and stop.")
     s3_endpoint: str | None = setting(None, RUN, str,
@@ -171,17 +171,19 @@ class Settings:
                 f"encoding {self.encoding!r} is unknown. Try utf-8, utf-16, cp1252 or koi8-r."
             ) from None
 
-    def values(self, *groups: str) -> dict[str, Any]:
-        """Return the settings of the given groups, as JSON holds them."""
-        chosen = {name: getattr(self, name) for name, rule in RULES.items() if rule.group in groups}
-        return {name: list(v) if isinstance(v, tuple) else v for name, v in chosen.items()}
-
-    def shaping(self) -> dict[str, Any]:
-        """Return the settings that a model records and a resumed run shares. Threads may differ."""
-        return {k: v for k, v in self.values(MODEL, WORKERS).items() if k != "threads"}
-
 
 RULES = rules_of(Settings)
+
+
+def recorded(settings: Settings) -> dict[str, Any]:
+    """Return the settings that a model records and a resumed run shares. Threads may differ."""
+    names = [name for name, rule in RULES.items() if rule.group in (MODEL, WORKERS)]
+    return {name: getattr(settings, name) for name in names if name != "threads"}
+
+
+def changed_since(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """Name the recorded settings that differ. One that an older release lacked had its default."""
+    return [name for name, value in now.items() if earlier.get(name, RULES[name].default) != value]
 
 
 def read_settings_file(name: str, content: bytes, rules: Mapping[str, Rule]) -> dict[str, Any]:

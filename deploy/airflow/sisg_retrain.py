@@ -5,6 +5,7 @@ sisg_retrain.example.toml explains its keys. Airflow's own environment needs not
 tasks run the programs of another, in which it is installed.
 """
 
+import contextlib
 import json
 import os
 import subprocess
@@ -37,6 +38,7 @@ class Retraining:
     schedule: str | None = None
     retries: int = 2
     retry_minutes: float = 5
+    timeout_hours: float = 24
     conn_id: str = "spark_default"
     spark: dict[str, Any] = field(default_factory=dict)
 
@@ -58,19 +60,20 @@ class Retraining:
     def run(self, *arguments: str) -> Any:
         """Run a `sisg` command, and return what it prints."""
         done = subprocess.run([self.sisg, *arguments, "--json"], capture_output=True, text=True)
-        print(done.stderr, done.stdout)
+        print(done.stderr, done.stdout[:10_000])
         if done.returncode:
             is_final = done.returncode in (MISTAKE, REFUSED)
             reason = done.stderr.strip() or f"sisg ended with code {done.returncode}"
             raise (AirflowFailException if is_final else AirflowException)(reason)
         return json.loads(done.stdout)
 
-    def look(self, *arguments: str) -> Any:
-        """Do as `run` does, but return None where there is nothing yet to look at."""
+    def has_a_version(self) -> bool:
         try:
-            return self.run(*arguments)
-        except AirflowFailException:
-            return None
+            return bool(self.run("versions", self.root))
+        except AirflowFailException as error:
+            if "Nothing has been published" in str(error):
+                return False
+            raise
 
     def still(self, candidate: dict[str, str]) -> str:
         """Return the candidate's path, unless a later run has since put its own model there."""
@@ -87,24 +90,26 @@ class Train(SparkSubmitOperator):
         self.retraining = retraining
 
     def execute(self, context: Any) -> Any:
-        start = context["ti"].xcom_pull(task_ids="prepare")
-        if start["is_retraining"]:
-            later = self.render_template(self.retraining.retrain, context)
+        chosen = self.retraining
+        Connection.get(chosen.conn_id)  # without it, the operator would silently submit to YARN
+        if chosen.has_a_version():
+            later = self.render_template(chosen.retrain, context)
             self.application_args = [*(self.application_args or []), *later]
-        if not (model := self._new_model(start["earlier_run"])):  # or an earlier try finished it
-            try:
-                super().execute(context)
-            except AirflowException as error:
-                if f"Error code is: {MISTAKE}." in str(error):
-                    raise AirflowFailException("Training was refused; see its log.") from error
-                raise
-            if not (model := self._new_model(start["earlier_run"])):
-                raise AirflowException(f"The job left no new model at {self.retraining.trained}.")
-        return {"path": self.retraining.trained, "version": model["version"]}
+        earlier = self._model()
+        try:
+            super().execute(context)
+        except AirflowException as error:
+            if f"Error code is: {MISTAKE}." in str(error):
+                raise AirflowFailException("Training was refused; see its log.") from error
+            raise
+        if (model := self._model()) in (None, earlier):
+            raise AirflowException(f"The job left no new model at {chosen.trained}.")
+        return {"path": chosen.trained, "version": model["version"]}
 
-    def _new_model(self, earlier_run: str | None) -> Any:
-        model = self.retraining.look("info", self.retraining.trained)
-        return model if model and model["run"] != earlier_run else None
+    def _model(self) -> Any:
+        with contextlib.suppress(AirflowFailException):  # it is absent, or damaged
+            return self.retraining.run("info", self.retraining.trained)
+        return None
 
 
 def build(name: str, chosen: Retraining) -> DAG:
@@ -112,15 +117,8 @@ def build(name: str, chosen: Retraining) -> DAG:
     publishing = ["--to", chosen.root, "--require-aligned", *chosen.sets, *chosen.gate]
 
     @task
-    def prepare() -> dict[str, Any]:
-        Connection.get(chosen.conn_id)  # without it, the operator would silently submit to YARN
-        earlier = chosen.look("info", chosen.trained) or {}
-        is_retraining = bool(chosen.look("versions", chosen.root))
-        return {"earlier_run": earlier.get("run"), "is_retraining": is_retraining}
-
-    @task
     def align(candidate: Any) -> Any:
-        if not chosen.look("versions", chosen.root):
+        if not chosen.has_a_version():
             return candidate
         flags = ["--to", chosen.root, "--output", chosen.aligned, "--overwrite"]
         aligned = chosen.run("align", chosen.still(candidate), *flags)
@@ -153,6 +151,7 @@ def build(name: str, chosen: Retraining) -> DAG:
         default_args={
             "retries": chosen.retries,
             "retry_delay": timedelta(minutes=chosen.retry_minutes),
+            "execution_timeout": timedelta(hours=chosen.timeout_hours),
         },
     ) as dag:
         submit = str(Path(chosen.sisg).with_name("spark-submit"))
@@ -165,7 +164,6 @@ def build(name: str, chosen: Retraining) -> DAG:
             application_args=[*chosen.train, "--output", chosen.trained, "--overwrite"],
             **options,
         )
-        prepare() >> train
         candidate = align(train.output)
         evaluate(candidate) >> gate(candidate) >> publish(candidate) >> prune()
     return dag

@@ -1,12 +1,10 @@
-"""The commands that write a model, or this package, in another shape."""
+"""The commands that write a model in another shape."""
 
 import argparse
-import shlex
-import sys
 from collections.abc import Callable
 from typing import Any
 
-from sisg_spark.cli.options import add_command, add_output_flags
+from sisg_spark.cli.options import add_output_flags
 from sisg_spark.exchange.compressing import compress
 from sisg_spark.exchange.exporting import export
 from sisg_spark.exchange.importing import import_model
@@ -26,18 +24,6 @@ def add_commands(commands: Any) -> None:
         parser.add_argument("source", metavar=source)
         add_output_flags(parser, output)
         parser.set_defaults(run=_convert)
-    add_output_flags(add_command(commands, "pack", _pack, json=False), "FOLDER")
-
-
-def _pack(options: argparse.Namespace) -> None:
-    """Build what spark-submit ships to executors that have nothing of ours installed."""
-    from sisg_spark.packing import ARCHIVE, JOB, pack  # a packed driver lacks what this imports
-
-    pack(folder := Location.of(options.output), overwrite=options.overwrite)
-    Progress().say(f"Wrote {folder}. Submit it with:")
-    python = ["spark.pyspark.python=./sisg/python", f"spark.pyspark.driver.python={sys.executable}"]
-    flags = ["--archives", f"{folder / ARCHIVE}#sisg", "--conf", python[0], "--conf", python[1]]
-    print(shlex.join(["spark-submit", *flags, str(folder / JOB)]))
 
 
 def _convert(options: argparse.Namespace) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from sisg_spark.cli.options import add_model_command, add_output_flags, add_set_flags, read_sets
 from sisg_spark.evaluation.loss import Losses, NoLossError, held_out_losses
+from sisg_spark.evaluation.scores import ANALOGY_WORDS
 from sisg_spark.evaluation.sets import read_text
 from sisg_spark.model.stored import Stored
 from sisg_spark.progress import Progress
@@ -21,7 +22,8 @@ def add_commands(commands: Any) -> None:
     add_set_flags(evaluate)
     add = evaluate.add_argument
     add("--null-oov", action="store_true", help="Give unseen words a null vector (sisg-).")
-    add("--max-vocab", type=int, default=300_000, help="Words for analogies. Default: 300000.")
+    text = f"The most frequent words, to which analogies keep. Default: {ANALOGY_WORDS}."
+    add("--analogy-words", type=int, default=ANALOGY_WORDS, metavar="N", help=text)
     add("-k", type=int, default=10, help="Nearest words for misspellings. Default: 10.")
     add("--against", metavar="MODEL", help="Compare held-out loss with this model's.")
     add("--held-out", metavar="FILE", help="Measure the loss on this text, a sentence a line.")
@@ -33,14 +35,17 @@ def add_commands(commands: Any) -> None:
 def _evaluate(options: argparse.Namespace) -> None:
     """Score a model on sets; or with none, by its held-out loss and on generated typos."""
     sets, model = read_sets(options), Stored.checked(Location.of(options.model))
-    limits = _COUNT.checked("--max-vocab", options.max_vocab), _COUNT.checked("-k", options.k)
+    words, k = (
+        _COUNT.checked("--analogy-words", options.analogy_words),
+        _COUNT.checked("-k", options.k),
+    )
     models = [Stored.checked(Location.of(options.against)), model] if options.against else [model]
     losses = None
     if options.against or options.held_out or not sets:
         losses = _losses(models, options)
     vectors = model.vectors()
     scores = (sets or sets.with_typos_of(vectors)).score(
-        vectors, null_oov=options.null_oov, max_vocab=limits[0], k=limits[1]
+        vectors, null_oov=options.null_oov, analogy_words=words, k=k
     )
     if options.json:
         print(json.dumps(scores.to_json() | {"held_out": losses and _losses_json(losses)}))
@@ -71,7 +76,7 @@ def _losses(models: list[Stored], options: argparse.Namespace) -> Losses | None:
 def _losses_json(found: Losses) -> dict[str, Any]:
     *against, loss = found.losses
     counts = {"pairs": found.pairs, "tokens": found.tokens, "left_out": found.left_out}
-    return {"loss": loss, "against": against[0] if against else None, **counts}
+    return {"loss": loss, "against_loss": against[0] if against else None, **counts}
 
 
 def _losses_table(models: list[Stored], found: Losses) -> Table:

@@ -46,7 +46,7 @@ def add_set_flags(parser: argparse.ArgumentParser, encoding_flag: str = "--encod
     add("--similarity", help="Sets of two words and a score.", **files)
     add("--analogies", help="Sets of four words a line.", **files)
     add("--misspellings", help="Sets of a misspelt word and its original.", **files)
-    add("--score-column", metavar="NAME|N", help="The score's column. Numbers count from 1.")
+    add("--score-column", metavar="NAME|N", help="The score's column, from 1, where it is unclear.")
     text = "Of sets with no byte-order mark. Default: utf-8."
     add(encoding_flag, dest="set_encoding", default="utf-8", metavar="NAME", help=text)
 
@@ -54,7 +54,10 @@ def add_set_flags(parser: argparse.ArgumentParser, encoding_flag: str = "--encod
 def read_sets(options: argparse.Namespace) -> Sets:
     encoding, column = Settings(encoding=options.set_encoding).encoding, options.score_column
     return Sets(
-        {n: sets.read_pairs(f, encoding, column) for n, f in _named(options.similarity).items()},
+        {
+            name: sets.read_pairs(file, encoding, column, if_unclear=len(options.similarity) > 1)
+            for name, file in _named(options.similarity).items()
+        },
         {n: sets.read_analogies(f, encoding) for n, f in _named(options.analogies).items()},
         {n: sets.read_misspellings(f, encoding) for n, f in _named(options.misspellings).items()},
     )

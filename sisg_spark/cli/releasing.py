@@ -29,6 +29,12 @@ from sisg_spark.storage import Location
 from sisg_spark.tables import Table, joined, printable
 
 _DAYS = Rule("prune", float, "", 0, 36_500)
+_OUTCOMES = {
+    "published": "is published",
+    "unchanged": "is already current",
+    "passed": "would be published",
+}
+_LISTED = ("version", "started", "published", "retired", "pinned", "rolled_back")
 _MARKS = {True: "passed", False: "FAILED", None: "note"}
 
 
@@ -97,13 +103,11 @@ def _publish(options: argparse.Namespace) -> None:
     publication = Publication(model, root, sets, thresholds, options.force)
     verdict = publication.rehearse() if options.dry_run else publication.carry_out()
     rows = [(check.name, _MARKS[check.passed], check.finding) for check in verdict.checks]
-    text = (
-        f"{joined([Table(('check', '', ''), rows)])}\nVersion {verdict.version}: {verdict.outcome}."
-    )
-    print(json.dumps(to_json(verdict)) if options.json else text.lstrip())
-    failures = printable(
-        " ".join(f"[{c.name}: {c.finding}]" for c in verdict.checks if c.passed is False)
-    )
+    if options.json:
+        print(json.dumps(to_json(verdict)))
+    elif rows:
+        print(Table(("check", "", ""), rows).text())
+    failures = printable(" ".join(f"[{check.name}: {check.finding}]" for check in verdict.failed))
     if verdict.outcome == "refused":
         raise RefusedError(
             f"The gate refused this model: {failures}. {verdict.previous} stays current. "
@@ -111,6 +115,10 @@ def _publish(options: argparse.Namespace) -> None:
         )
     if failures:
         Progress().warn(f"--force overrules the gate: {failures}.")
+    if verdict.previous and (notes := [c.name for c in verdict.checks if c.passed is None]):
+        Progress().warn(f"The gate did not vouch for: {printable(', '.join(notes))}.")
+    if not options.json:
+        print(f"Version {verdict.version} {_OUTCOMES[verdict.outcome]}.")
 
 
 def _versions(options: argparse.Namespace) -> None:
@@ -135,13 +143,14 @@ def _prune(options: argparse.Namespace) -> None:
     days = _DAYS.checked("--keep-days", options.keep_days)
     names = versions.prune(options.root, days, dry_run=options.dry_run)
     text = f"{'Would prune' if options.dry_run else 'Pruned'} {', '.join(names) or 'nothing'}."
-    print(json.dumps({"pruned": names}) if options.json else text)
+    print(json.dumps({"pruned": names, "dry_run": options.dry_run}) if options.json else text)
 
 
 def _show(pointer: Pointer, *, as_json: bool) -> None:
     latest_first = pointer.kept[::-1]
     if as_json:
-        print(json.dumps({"current": pointer.current, "versions": to_json(latest_first)}))
+        listed = [{key: getattr(v, key) for key in _LISTED} for v in latest_first]
+        print(json.dumps({"current": pointer.current, "versions": listed}))
         return
     rows = []
     for v in latest_first:

@@ -1,26 +1,31 @@
-"""The commands that need Spark. Their flags derive from `Settings`."""
+"""The commands that run or ship training. Their flags derive from `Settings`."""
 
 import argparse
 import json
+import shlex
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 from sisg_spark.cli.options import (
     add_command,
+    add_output_flags,
     add_set_flags,
     add_settings,
     chosen_values,
     read_sets,
 )
 from sisg_spark.errors import UsageError
+from sisg_spark.progress import Progress
 from sisg_spark.settings import RULES, Rule, Settings
+from sisg_spark.storage import Location
 
 JOB_RULES = {
     "input": Rule("job", tuple, "A file, folder or glob of text. May be given many times."),
     "output": Rule("job", str, "The folder of the model."),
     "master": Rule("job", str, "Spark's master URL.", unset="spark-submit's, or local[*]"),
 }
-_NOT_FOR_SWEEPS = ("warm_start", "overwrite", "finish_encoded", "dry_run")
+_NOT_FOR_SWEEPS = ("warm_start", "overwrite", "finish_interrupted", "dry_run")
 SWEEP_RULES = {
     **JOB_RULES,
     "output": Rule("job", str, "A folder for the models and the results. Sweeps may share one."),
@@ -39,6 +44,7 @@ def add_commands(commands: Any) -> None:
     for parser, rules in ((train, JOB_RULES | RULES), (sweep, SWEEP_RULES)):
         add_settings(parser, rules)
         parser.add_argument("--verbose", action="store_true", help="Show Spark's log.")
+    add_output_flags(add_command(commands, "pack", _pack, json=False), "FOLDER")
 
 
 def _train(options: argparse.Namespace) -> None:
@@ -69,6 +75,17 @@ def _sweep(options: argparse.Namespace) -> None:
         models = train_all(spark, inputs, folder, sweep.trainings)
     table = sweep.write(models, folder)
     print(json.dumps(table.to_json()) if options.json else table.text())
+
+
+def _pack(options: argparse.Namespace) -> None:
+    """Build what spark-submit ships to executors that have nothing of ours installed."""
+    from sisg_spark.packing import ARCHIVE, JOB, pack  # a packed driver lacks what this imports
+
+    pack(folder := Location.of(options.output), overwrite=options.overwrite)
+    Progress().say(f"Wrote {folder}. Submit it with:")
+    python = ["spark.pyspark.python=./sisg/python", f"spark.pyspark.driver.python={sys.executable}"]
+    flags = ["--archives", f"{folder / ARCHIVE}#sisg", "--conf", python[0], "--conf", python[1]]
+    print(shlex.join(["spark-submit", *flags, str(folder / JOB)]))
 
 
 def _job(

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from sisg_spark.model.neighbours import nearest
 from sisg_spark.model.vectors import Vectors, unit
+from sisg_spark.ragged import Array, steps
 from sisg_spark.text.lexicon import UNKNOWN
 
 _BATCH_QUESTIONS = 4096
@@ -64,15 +65,18 @@ def score_analogies(
     return Analogies({name: _score(vectors, asked, size) for name, asked in sections.items()})
 
 
-def _score(vectors: Vectors, questions: list[list[str]], size: int) -> Section:
-    words = pa.array([word for question in questions for word in question])
+def askable(vectors: Vectors, questions: list[list[str]], size: int) -> tuple[Array, Array]:
+    """Return each question's words as positions, and whether all are among the first `size`."""
+    words = pa.array([word for question in questions for word in question], pa.string())
     positions = vectors.find(words).reshape(-1, 4)
-    asked = positions[((positions != UNKNOWN) & (positions < size)).all(axis=1)]
-    correct = 0
-    for batch in (
-        asked[at : at + _BATCH_QUESTIONS] for at in range(0, len(asked), _BATCH_QUESTIONS)
-    ):
-        a, b, c = (unit(vectors.words.take(batch[:, column])) for column in range(3))
+    return positions, np.all((positions != UNKNOWN) & (positions < size), axis=1)
+
+
+def _score(vectors: Vectors, questions: list[list[str]], size: int) -> Section:
+    positions, is_asked = askable(vectors, questions, size)
+    asked, correct = positions[is_asked], 0
+    for batch in (asked[span] for span in steps(range(len(asked)), _BATCH_QUESTIONS)):
+        a, b, c = (unit(vectors.word_rows.take(batch[:, column])) for column in range(3))
         answers = nearest(vectors, b - a + c, 1, batch[:, :3], size).words
         correct += int(np.count_nonzero(answers.values == batch[answers.lengths > 0, 3]))
     return Section(correct, len(asked), len(questions) - len(asked))

@@ -17,24 +17,24 @@ _SHORTEST = 5  # one slip leaves too little of a shorter word
 
 @dataclass(frozen=True)
 class Recall:
-    first: float | None  # the share whose original is the nearest word
-    within_k: float | None
+    at_1: float | None  # the share whose original is the nearest word
+    at_k: float | None
     k: int
     asked: int
     left_out: int  # whose original is not in the vocabulary
 
     @property
     def mended(self) -> float | None:
-        """`within_k` with those left out as misses, or a small vocabulary would look best."""
+        """`at_k` with those left out as misses, or a small vocabulary would look best."""
         total = self.asked + self.left_out
-        return (self.within_k or 0) * self.asked / total if total else None
+        return (self.at_k or 0) * self.asked / total if total else None
 
 
-def generate(vectors: Vectors, count: int = _TYPOS) -> list[tuple[str, str]]:
+def generate(vectors: Vectors) -> list[tuple[str, str]]:
     """Return (misspelt, original) for frequent words. No misspelt one is in the vocabulary."""
     frequent = vectors.lexicon.words[:_FREQUENT_WORDS].to_pylist()
     words = [word for word in frequent if len(word) >= _SHORTEST and word[0].isalpha()]
-    chosen = random.Random(0).sample(words, min(count, len(words)))
+    chosen = random.Random(0).sample(words, min(_TYPOS, len(words)))
     typos = [_misspelt(word) for word in chosen]
     is_new = vectors.find(pa.array(typos, pa.string())) == UNKNOWN
     return [(typo, word) for typo, word, new in zip(typos, chosen, is_new, strict=True) if new]

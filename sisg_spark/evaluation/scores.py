@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sisg_spark.evaluation import misspellings
-from sisg_spark.evaluation.analogies import Analogies, score_analogies
+from sisg_spark.evaluation.analogies import Analogies, askable, score_analogies
 from sisg_spark.evaluation.misspellings import Recall, score_misspellings
 from sisg_spark.evaluation.sets import Pair
 from sisg_spark.evaluation.similarity import Similarity, score_similarity
@@ -12,7 +12,8 @@ from sisg_spark.model.vectors import Vectors
 from sisg_spark.records import to_json
 from sisg_spark.tables import Table, shown
 
-GENERATED = "generated typos"
+ANALOGY_WORDS = 300_000  # as in gensim
+_GENERATED = "generated typos"
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,13 @@ class Scores:
     analogies: dict[str, Analogies]
     misspellings: dict[str, Recall]
 
-    def figures(self) -> dict[str, float | None]:
+    def figures(self, least_asked: int = 0) -> dict[str, float | None]:
         """Return the one or two figures by which models are compared on each set."""
         found = {name: result.spearman for name, result in self.similarity.items()}
         for name, result in self.analogies.items():
-            found |= {f"{name} {kind}": result.totals[kind].accuracy for kind in result.kinds}
+            for kind in result.kinds:
+                total = result.totals[kind]
+                found[f"{name} {kind}"] = total.accuracy if total.asked >= least_asked else None
         return found | {f"{n} mended": recall.mended for n, recall in self.misspellings.items()}
 
     def to_json(self) -> dict[str, Any]:
@@ -53,7 +56,7 @@ class Scores:
         k = next((recall.k for recall in self.misspellings.values()), 0)
         typos = Table(
             ("misspellings", "original nearest %", f"in {k} nearest %", "asked", "left out"),
-            [(n, r.first, r.within_k, r.asked, r.left_out) for n, r in self.misspellings.items()],
+            [(n, r.at_1, r.at_k, r.asked, r.left_out) for n, r in self.misspellings.items()],
         )
         return [table for table in (similarity, *analogies, typos) if table.rows]
 
@@ -72,18 +75,40 @@ class Sets:
     def with_typos_of(self, vectors: Vectors) -> "Sets":
         """Add misspellings of this model's words, unless the user has brought some."""
         return replace(
-            self, misspellings=self.misspellings or {GENERATED: misspellings.generate(vectors)}
+            self, misspellings=self.misspellings or {_GENERATED: misspellings.generate(vectors)}
         )
 
+    def known_to(self, vectors: Vectors) -> "Sets":
+        """Keep the analogies that this model can be asked, so that two models get the same."""
+
+        def known(questions: list[list[str]]) -> list[list[str]]:
+            return [
+                q
+                for q, on in zip(
+                    questions, askable(vectors, questions, ANALOGY_WORDS)[1], strict=True
+                )
+                if on
+            ]
+
+        kept = {
+            n: {s: known(q) for s, q in sections.items()} for n, sections in self.analogies.items()
+        }
+        return replace(self, analogies=kept)
+
     def score(
-        self, vectors: Vectors, *, null_oov: bool = False, max_vocab: int = 300_000, k: int = 10
+        self,
+        vectors: Vectors,
+        *,
+        null_oov: bool = False,
+        analogy_words: int = ANALOGY_WORDS,
+        k: int = 10,
     ) -> Scores:
         return Scores(
             {
                 n: score_similarity(vectors, p, null_oov=null_oov)
                 for n, p in self.similarity.items()
             },
-            {n: score_analogies(vectors, q, max_vocab) for n, q in self.analogies.items()},
+            {n: score_analogies(vectors, q, analogy_words) for n, q in self.analogies.items()},
             {
                 name: score_misspellings(vectors, pairs, k, null_oov=null_oov)
                 for name, pairs in self.misspellings.items()

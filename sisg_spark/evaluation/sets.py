@@ -13,7 +13,8 @@ from sisg_spark.storage import Location
 _LARGEST_SET = 64 << 20
 _DELIMITERS = ("\t", ";", ",", ":", " ")
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
-_SCORE_NAME = re.compile(r"sim|score|mean|gold|human|average", re.IGNORECASE)
+_SCORE_NAME = re.compile(r"sim|score|mean|gold|human|average|related", re.IGNORECASE)
+_SPREAD_NAME = re.compile(r"(?<![a-z])(sd|std\w*|dev\w*|var|variance)(?![a-z])", re.IGNORECASE)
 _NO_NAME = re.compile(r"|[-+]?inf\w*|nan|n/?a|null|none|#.*|-+|.*\d[.,]\d.*", re.IGNORECASE)
 _WRONG_NAME = re.compile(
     r"(typo|mis-?spel\w+|wrong|incorrect|error|query)s?([ _]word)?", re.IGNORECASE
@@ -35,20 +36,35 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def read_pairs(file: Location, encoding: str, score_column: str | None = None) -> list[Pair]:
-    """Return the pairs of a table that has two words and, somewhere after them, a score."""
+def read_pairs(
+    file: Location, encoding: str, score_column: str | None = None, *, if_unclear: bool = False
+) -> list[Pair]:
+    """Return the pairs of a table that has two words and, somewhere after them, a score.
+
+    With `if_unclear`, `score_column` applies only where the file does not settle the choice.
+    """
     lines = _lines(file, encoding)
     rows = max((_rows(lines, delimiter) for delimiter in _DELIMITERS), key=_scored_rows)
     starts = Counter(at for row in rows if (at := _words_start(row.cells)) is not None)
     if not starts:
         raise UsageError(f"{file} is no similarity set: no line has two words and then a score.")
     [(first, _)] = starts.most_common(1)
-    body = next(at for at, row in enumerate(rows) if _words_start(row.cells) is not None)
+    numeric = _numeric_columns([r for r in rows if _words_start(r.cells) == first], first + 2)
+    body = next((at for at, row in enumerate(rows) if _is_pair(row.cells, first, numeric)), 0)
     headers, rows = rows[:body], [row for row in rows[body:] if not row.cells[0].startswith("#")]
     if len([row for row in headers if not row.cells[0].startswith("#")]) > _HEADER_ROWS:
         raise UsageError(f"{file}, line {headers[-1].line}: expected two words and a score.")
     names = [name.lstrip("# ") for name in headers[-1].cells] if headers else []
-    column = _score_column(file, rows, first + 2, names, score_column)
+    labels = {column: _cell(names, column) for column in numeric}
+    chosen = _likely_scores(rows, labels)
+    if score_column and not (if_unclear and len(chosen) == 1):
+        chosen = [c for c in numeric if score_column.lower() in (labels[c].lower(), str(c + 1))]
+    if len(chosen) != 1:
+        choices = ", ".join(f"{column + 1} {label}".strip() for column, label in labels.items())
+        raise UsageError(
+            f"{file}: which column is the score? Give --score-column one of: {choices}."
+        )
+    [column] = chosen
     # A first pair whose score is missing must not pass for a header.
     unscored = [row for row in headers if _lacks_only_its_score(row.cells, first, column)]
     for line, cells in unscored + rows:
@@ -105,14 +121,18 @@ def _named_columns(rows: list[_Row]) -> list[_Row] | None:
             for pattern in (_WRONG_NAME, _RIGHT_NAME)
         )
         if wrong and right:
-            picks = slice(wrong[0], wrong[0] + 1), slice(right[0], right[0] + 1)
-            return [_Row(line, cells[picks[0]] + cells[picks[1]]) for line, cells in rows[at + 1 :]]
+            picks = wrong[0], right[0]
+            return [_Row(line, [_cell(cells, c) for c in picks]) for line, cells in rows[at + 1 :]]
     return None
 
 
 def _lacks_only_its_score(cells: list[str], first: int, column: int) -> bool:
     has_words = len(_filled(cells[first : first + 2])) == 2 and not cells[0].startswith("#")
-    return has_words and bool(_NO_NAME.fullmatch("".join(cells[column : column + 1])))
+    return has_words and bool(_NO_NAME.fullmatch(_cell(cells, column)))
+
+
+def _cell(cells: list[str], column: int) -> str:
+    return cells[column] if column < len(cells) else ""
 
 
 def _filled(cells: list[str]) -> list[str]:
@@ -156,34 +176,30 @@ def _words_start(cells: list[str]) -> int | None:
 
 
 def _number(cells: list[str], column: int) -> float | None:
-    cell = unicodedata.normalize("NFKC", cells[column]) if column < len(cells) else ""
+    cell = unicodedata.normalize("NFKC", _cell(cells, column))
     return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
 
 
-def _score_column(
-    file: Location, rows: list[_Row], start: int, names: list[str], asked: str | None
-) -> int:
-    """Take the only column of numbers, or the one named as a score, or the others' mean."""
-    numeric = [
-        column
-        for column in range(start, max(len(row.cells) for row in rows[:100]))
-        if 2 * sum(_number(row.cells, column) is not None for row in rows) > len(rows)
-    ]
-    if not numeric:
-        raise UsageError(f"{file} has no scores after its words. Put their column last.")
-    label = {column: "".join(names[column : column + 1]) for column in numeric}
-    if asked:
-        chosen = [c for c in numeric if asked.lower() in (label[c].lower(), str(c + 1))]
-    else:
-        named = [column for column in numeric if _SCORE_NAME.search(label[column])]
-        is_mean = len(numeric) > 3 and _is_mean_of_the_rest(rows, numeric)
-        chosen = named if len(named) == 1 else numeric[:1] if is_mean else numeric
-    if len(chosen) != 1:
-        choices = ", ".join(f"{column + 1} {label[column]}".strip() for column in numeric)
-        raise UsageError(
-            f"{file}: which column is the score? Give --score-column one of: {choices}."
-        )
-    return chosen[0]
+def _numeric_columns(pairs: list[_Row], start: int) -> list[int]:
+    columns = range(start, max(len(row.cells) for row in pairs[:100]))
+    numbers = {c: sum(_number(row.cells, c) is not None for row in pairs) for c in columns}
+    return [column for column, count in numbers.items() if 2 * count > max(numbers.values())]
+
+
+def _is_pair(cells: list[str], first: int, numeric: list[int]) -> bool:
+    """Tell data from a header. One word may be a number, and a header may number its raters."""
+    words = [at for at in (first, first + 1) if _number(cells, at) is None]
+    scores = [at for at in numeric if _number(cells, at) is not None]
+    names = [at for at in numeric if at not in scores and not _NO_NAME.fullmatch(_cell(cells, at))]
+    return bool(words and scores) and not names and not cells[0].startswith("#")
+
+
+def _likely_scores(rows: list[_Row], labels: dict[int, str]) -> list[int]:
+    """Take the column that is named as a score, or the others' mean; or else all that remain."""
+    numeric = [c for c in labels if not _SPREAD_NAME.search(labels[c])] or list(labels)
+    named = [column for column in numeric if _SCORE_NAME.search(labels[column])]
+    is_mean = len(numeric) > 3 and _is_mean_of_the_rest(rows, numeric)
+    return named if len(named) == 1 else numeric[:1] if is_mean else numeric
 
 
 def _is_mean_of_the_rest(rows: list[_Row], numeric: list[int]) -> bool:

@@ -49,6 +49,8 @@ class Sweep:
     sets: Sets
 
     def __post_init__(self) -> None:
+        if self.base.algorithm != "skipgram":
+            raise UsageError("A sweep chooses each model's algorithm by itself.")
         if not self.base.maxn:
             raise UsageError("A sweep needs a maxn above 0. It turns subwords off by itself.")
 
@@ -73,18 +75,21 @@ class Sweep:
     def write(self, models: dict[str, Stored], folder: Location) -> Table:
         """Score the trained models, and write the results as a table, as CSV and as a plot."""
         sets = self.sets.with_typos_of(models[self.points[-1].name].vectors())  # the same for all
-        figures = {}
+        figures, asked = {}, {}
         for point in self.points:
             if model := models.get(point.name):
                 Progress().say(f"Scoring {point.name} as {point.model}.")
                 scores = sets.score(model.vectors(), null_oov=point.model != "sisg")
                 figures[point] = scores.figures()
+                asked[point] = [each.totals["total"].asked for each in scores.analogies.values()]
         names = list(figures[self.points[-1]])
         rows = [
-            (*point, models[point.name].manifest.corpus["tokens"], *scores.values())
+            (*point, models[point.name].manifest.corpus["tokens"], *scores.values(), *asked[point])
             for point, scores in figures.items()
         ]
-        table = Table((*Point._fields, "tokens", *names), rows)
+        table = Table(
+            (*Point._fields, "tokens", *names, *(f"{n} asked" for n in sets.analogies)), rows
+        )
         panels = {n: self._panel({p: scores[n] for p, scores in figures.items()}) for n in names}
         (folder / f"{self.experiment}.md").write(table.markdown().encode())
         (folder / f"{self.experiment}.csv").write(table.csv().encode())

@@ -12,7 +12,7 @@ from sisg_spark.model.stored import Stored
 from sisg_spark.model.vectors import Vectors
 from sisg_spark.progress import Progress
 from sisg_spark.ragged import steps
-from sisg_spark.settings import MODEL, Settings
+from sisg_spark.settings import Settings, recorded
 from sisg_spark.storage import Location, check_new_file
 
 _BATCH_FLOATS = 1 << 20
@@ -50,7 +50,7 @@ def _vec(vectors: Vectors) -> Iterator[bytes]:
     yield f"{len(words)} {vectors.dim}\n".encode()
     line = "%s" + " %.8g" * vectors.dim + "\n"
     for batch in _batches(len(words), vectors.dim):
-        rows = zip(words[batch].to_pylist(), vectors.words.take(batch).tolist(), strict=True)
+        rows = zip(words[batch].to_pylist(), vectors.word_rows.take(batch).tolist(), strict=True)
         yield "".join(line % (word, *row) for word, row in rows).encode()
 
 
@@ -86,14 +86,14 @@ def _own_rows(vectors: Vectors, batch: slice) -> bytes:
 
     Worked out backwards, they are right for a compressed or imported model too.
     """
-    words, finished = vectors.lexicon.words[batch], vectors.words.take(batch).astype(np.float64)
+    words, finished = vectors.lexicon.words[batch], vectors.word_rows.take(batch).astype(np.float64)
     means, ngrams = vectors.of_ngrams(words)
     ngrams[pc.equal(words, layout.END_OF_SENTENCE).to_numpy(zero_copy_only=False)] = 0
     return bytes((finished + ngrams[:, None] * (finished - means)).astype("<f4").tobytes())
 
 
 def _arguments(manifest: Manifest) -> layout.Arguments:
-    subwords, settings = manifest.subwords, Settings().values(MODEL) | manifest.settings
+    subwords, settings = manifest.subwords, recorded(Settings()) | manifest.settings
     shared = {name: settings[name] for name in layout.Arguments._fields if name in settings}
     shared |= {"minn": subwords.minn if subwords.maxn else 0}
     shared |= {"buckets": subwords.buckets if subwords.maxn else 0}

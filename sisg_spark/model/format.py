@@ -79,15 +79,22 @@ class Manifest:
         return Subwords.of_settings(self.settings)
 
     @property
-    def age(self) -> str:
+    def is_imported(self) -> bool:
+        return "imported_from" in self.corpus
+
+    @property
+    def run_time(self) -> str:
         """The time that orders two runs: the one that started later has seen newer text."""
         return self.started or self.created
 
     @property
     def version(self) -> str:
         """Identify the model by what decides its answers, wherever and whenever it was written."""
+        # Stored manifests are checked against this, so what goes in must never change.
+        ngrams = {key: getattr(self.subwords, key) for key in ("minn", "maxn", "buckets", "jamo")}
+        tokens = {key: getattr(self.tokenizer, key) for key in ("name", "version", "spell_digits")}
         served = [[file.rows, file.sha256] for file in self.served]
-        content = to_json([self.dim, self.subwords, self.tokenizer, self.levels, served])
+        content = [self.dim, ngrams, tokens, self.levels, served]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
     @property
@@ -189,7 +196,7 @@ def read_table(model: Location, manifest: Manifest, table: str) -> Iterator[dict
 def read_part(model: Location, stored: StoredFile) -> Iterator[dict[str, Any]]:
     file = pq.ParquetFile(pa.BufferReader(read_checked(model, stored)))
     for group in range(file.num_row_groups):
-        rows = file.read_row_group(group, use_threads=False)
+        rows = file.read_row_group(group, TABLES[stored.table].names, use_threads=False)
         if len(rows):
             yield {name: _values(rows[name].combine_chunks()) for name in rows.column_names}
 

@@ -49,7 +49,7 @@ def _best(
     for start in range(0, size, _BLOCK_WORDS):
         block = slice(start, min(start + _BLOCK_WORDS, size))
         norms = vectors.arrays.norms[block]
-        scores = queries @ vectors.words.take(block).T
+        scores = queries @ vectors.word_rows.take(block).T
         scores *= 1 / np.where(norms > 0, norms, np.float32(1))
         scores[:, norms == 0] = -np.inf
         query, which = np.nonzero((excluded >= block.start) & (excluded < block.stop))

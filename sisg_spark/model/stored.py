@@ -1,14 +1,26 @@
 """A model in storage: found by its folder or through a root, checked, and read."""
 
+import contextlib
+import hashlib
+import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sisg_spark.cache import cache_folder
 from sisg_spark.errors import UsageError
-from sisg_spark.model.format import TABLES, Manifest, StoredFile, damaged, read_manifest, read_table
+from sisg_spark.model.format import (
+    TABLES,
+    Manifest,
+    StoredFile,
+    damaged,
+    read_checked,
+    read_manifest,
+    read_table,
+)
 from sisg_spark.model.root import Root
-from sisg_spark.model.unpacking import unpack, verify
+from sisg_spark.model.unpacking import unpack
 from sisg_spark.model.vectors import Vectors
 from sisg_spark.ragged import Array
 from sisg_spark.storage import Location
@@ -35,7 +47,7 @@ class Stored(NamedTuple):
     def checked(location: Location, version: str | None = None) -> "Stored":
         """Do as `at` does, and check the files against the manifest."""
         model = Stored.at(location, version)
-        verify(*model)
+        _verify(*model)
         return model
 
     @property
@@ -56,3 +68,25 @@ class Stored(NamedTuple):
 
     def vectors(self) -> Vectors:
         return Vectors(unpack(self.location, self.manifest))
+
+
+def _verify(model: Location, manifest: Manifest) -> None:
+    """Check every file against the manifest, unless none was touched since the last check here.
+
+    A table that look-up does without may be absent, but only as a whole.
+    """
+    present = {entry.name: entry for entry in model.entries(recursive=True)}
+    tables = {name.partition("/")[0] for name in present} | {"words", "subwords"}
+    files = [file for file in manifest.files if file.table in tables]
+    # An entry holds the size and the time of the last write.
+    state: list[object] = [(file, present.get(file.path)) for file in files]
+    if model.is_local:  # a modification time can be set back, but a change time cannot
+        state += [os.stat((model / f.path).path).st_ctime_ns for f in files if f.path in present]
+    note = cache_folder("verified") / hashlib.sha256(str(model).encode()).hexdigest()[:32]
+    stamp = hashlib.sha256(repr(state).encode()).hexdigest()
+    with contextlib.suppress(FileNotFoundError):
+        if note.read_text() == stamp:
+            return
+    for file in files:
+        read_checked(model, file)
+    note.write_text(stamp)

@@ -6,7 +6,6 @@ whatever has since been written to the model's path.
 
 import contextlib
 import fcntl
-import hashlib
 import json
 import os
 import re
@@ -20,7 +19,7 @@ import pyarrow as pa
 
 from sisg_spark.cache import cache_folder
 from sisg_spark.errors import UsageError
-from sisg_spark.model.format import Manifest, read_checked, read_table
+from sisg_spark.model.format import Manifest, read_table
 from sisg_spark.ragged import Array, Ragged
 from sisg_spark.records import to_json
 from sisg_spark.storage import Location
@@ -90,27 +89,6 @@ def mapped(version: str) -> Unpacked | None:
     with contextlib.suppress(FileNotFoundError, ValueError, EOFError):
         return _map(cache_folder("models") / f"{version}-{_LAYOUT}")
     return None
-
-
-def verify(model: Location, manifest: Manifest) -> None:
-    """Check every file against the manifest, unless none was touched since the last check here.
-
-    A table that look-up does without may be absent, but only as a whole.
-    """
-    present = {entry.name: entry for entry in model.entries(recursive=True)}
-    tables = {name.partition("/")[0] for name in present} | {"words", "subwords"}
-    files = [file for file in manifest.files if file.table in tables]
-    state: list[object] = [(file, present.get(file.path)) for file in files]
-    if model.is_local:  # a modification time can be set back, but a change time cannot
-        state += [os.stat((model / f.path).path).st_ctime_ns for f in files if f.path in present]
-    note = cache_folder("verified") / hashlib.sha256(str(model).encode()).hexdigest()[:32]
-    stamp = hashlib.sha256(repr(state).encode()).hexdigest()
-    with contextlib.suppress(FileNotFoundError):
-        if note.read_text() == stamp:
-            return
-    for file in files:
-        read_checked(model, file)
-    note.write_text(stamp)
 
 
 def _map(folder: Path) -> Unpacked:

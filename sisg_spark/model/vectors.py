@@ -23,7 +23,7 @@ class Vectors:
         tokens, ngrams = json.loads(arrays.rules[0])
         self.tokenizer, self.subwords = TokenizerRules(**tokens).tokenizer, Subwords(**ngrams)
         self.arrays, self.lexicon = arrays, arrays.lexicon
-        self.words = Rows(arrays.vectors, arrays.word_levels)
+        self.word_rows = Rows(arrays.vectors, arrays.word_levels)
         self.ngram_rows = Rows(arrays.subwords, arrays.subword_levels)
         self.dim: int = arrays.vectors.shape[1]
 
@@ -31,7 +31,7 @@ class Vectors:
         """Return `mean(tokens_of_words(words))` by a shorter way: this is the hot path."""
         distinct = distinct_texts(words)
         positions = self.lexicon.find(distinct.dictionary)
-        vectors, unknown = self.words.take(positions), np.flatnonzero(positions == UNKNOWN)
+        vectors, unknown = self.word_rows.take(positions), np.flatnonzero(positions == UNKNOWN)
         is_token = self.tokenizer.is_plain(distinct.dictionary.take(unknown))
         self._fill_unseen(vectors, distinct.dictionary.view(pa.large_string()), unknown[is_token])
         if len(others := unknown[~is_token]):
@@ -59,7 +59,7 @@ class Vectors:
     def of_tokens(self, tokens: pa.Array) -> Array:
         """Return the stored vector of each known token, and for any other its n-grams' mean."""
         positions = self.lexicon.find(tokens)
-        vectors = self.words.take(positions)
+        vectors = self.word_rows.take(positions)
         self._fill_unseen(vectors, tokens, np.flatnonzero(positions == UNKNOWN))
         return vectors
 

@@ -36,7 +36,7 @@ class Anchors(NamedTuple):
     def of(old: Vectors, new: Vectors) -> "Anchors":
         in_new = new.lexicon.find(old.lexicon.words)
         shared = np.flatnonzero(in_new != UNKNOWN)[:_ANCHORS]
-        vectors = unit(old.words.take(shared)), unit(new.words.take(in_new[shared]))
+        vectors = unit(old.word_rows.take(shared)), unit(new.word_rows.take(in_new[shared]))
         return Anchors(old.lexicon.words.take(shared), *vectors)
 
     @property
@@ -56,7 +56,7 @@ class Anchors(NamedTuple):
 
 class Alignment(NamedTuple):
     version: str
-    to: str
+    aligned_to: str
     words: int
     cosine_before: float  # the mean over those words
     cosine_after: float

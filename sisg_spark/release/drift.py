@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ from sisg_spark.tables import Table
 from sisg_spark.text.lexicon import UNKNOWN
 
 _EXAMPLES = 20
+_LEAST_ASKED = 100  # analogies, or a single answer would be worth a point
 _PROBES = 1000  # words whose neighbours are compared
 _NEIGHBOURS = 10
 _NEIGHBOUR_WORDS = 200_000  # the most frequent, among which they are sought
@@ -50,7 +51,7 @@ class Drift:
     """A figure is None where the two versions give nothing to measure it on."""
 
     version: Change[str]
-    dim: Change[int]
+    settings: dict[str, Change[Any]]  # those that differ
     words: Change[int]
     gained: Missing
     lost: Missing
@@ -64,7 +65,8 @@ class Drift:
     scores: dict[str, Change[float | None]]
 
     def tables(self) -> list[Table]:
-        changes: list[tuple[object, ...]] = [("words", *self.words)]
+        changes: list[tuple[object, ...]] = [(n, *map(str, c)) for n, c in self.settings.items()]
+        changes += [("words", *self.words)]
         changes += [(f"  in {name}", *change) for name, change in self.scripts.items()]
         changes += [("held-out loss", *(f"{x:.4f}" for x in self.loss))] if self.loss else []
         changes += [(name, *change) for name, change in self.scores.items()]
@@ -99,11 +101,16 @@ def measure_drift(old: Stored, new: Stored, sets: Sets) -> Drift:
     except NoLossError as error:
         loss, why_no_loss = None, str(error)
     scripts = _scripts(before), _scripts(after)
-    figures = sets.score(before).figures(), sets.score(after).figures()
+    sets = sets.known_to(before).known_to(after)
+    figures = [sets.score(vectors).figures(_LEAST_ASKED) for vectors in (before, after)]
     is_same_space = is_shared and before.dim == after.dim
     return Drift(
         version=Change(old.manifest.version, new.manifest.version),
-        dim=Change(before.dim, after.dim),
+        settings={
+            name: Change(old.manifest.settings[name], value)
+            for name, value in new.manifest.settings.items()
+            if old.manifest.settings.get(name, value) != value
+        },
         words=Change(len(before.lexicon.words), len(after.lexicon.words)),
         gained=_missing(after, before),
         lost=_missing(before, after),
@@ -122,7 +129,9 @@ def measure_drift(old: Stored, new: Stored, sets: Sets) -> Drift:
 
 
 def _missing(having: Vectors, lacking: Vectors) -> Missing:
-    counts = having.arrays.counts.clip(1)  # a .vec has none
+    counts = having.arrays.counts
+    if not counts.any():  # a .vec has none, so assume Zipf's law
+        counts = 1 / np.arange(1, len(counts) + 1)
     positions = np.flatnonzero(lacking.lexicon.find(having.lexicon.words) == UNKNOWN)
     examples = having.lexicon.words.take(positions[:_EXAMPLES]).to_pylist()
     return Missing(len(positions), float(counts[positions].sum() / counts.sum()), examples)
@@ -147,7 +156,9 @@ def _overlap(old: Vectors, new: Vectors, shared: pa.Array) -> float | None:
 def _neighbours(vectors: Vectors, words: pa.Array, k: int) -> list[list[str]]:
     positions = vectors.lexicon.find(words)
     among = min(len(vectors.lexicon.words), _NEIGHBOUR_WORDS)
-    starts, found = nearest(vectors, vectors.words.take(positions), k, positions[:, None], among)[0]
+    starts, found = nearest(
+        vectors, vectors.word_rows.take(positions), k, positions[:, None], among
+    )[0]
     return list(
         pa.LargeListArray.from_arrays(starts, vectors.lexicon.words.take(found)).to_pylist()
     )

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sisg_spark.release.drift import Drift
+from sisg_spark.evaluation.scores import Sets
+from sisg_spark.model.format import Manifest
+from sisg_spark.model.stored import Stored
+from sisg_spark.release.drift import Drift, measure_drift
 from sisg_spark.release.thresholds import Thresholds
 
 _LEAST_SCRIPT_WORDS = 3  # and half a percent of the vocabulary; fewer come and go by chance
@@ -17,9 +20,22 @@ class Check(NamedTuple):
     finding: str
 
 
-def apply_gate(drift: Drift, limits: Thresholds) -> list[Check]:
-    checks = (_vocabulary, _scripts, _loss, _scores, _drift)
-    return [check for checks_of in checks for check in checks_of(drift, limits)]
+def apply_gate(current: Stored, model: Stored, sets: Sets, limits: Thresholds) -> list[Check]:
+    drift = measure_drift(current, model, sets)
+    measured = (_vocabulary, _scripts, _loss, _scores, _drift)
+    checks = [check for checks_of in measured for check in checks_of(drift, limits)]
+    return [*_interface(current.manifest, model.manifest), *checks]
+
+
+def _interface(old: Manifest, new: Manifest) -> Iterator[Check]:
+    """Refuse what would change readers' answers in kind."""
+    if old.dim != new.dim:
+        yield Check("dim", False, f"{old.dim} became {new.dim}")
+    if old.subwords.maxn and not new.subwords.maxn:
+        yield Check("subwords", False, "there are none, so unseen words would lose their vectors")
+    rules = [(each.tokenizer.name, each.tokenizer.spell_digits) for each in (old, new)]
+    if rules[0] != rules[1] and not old.is_imported:
+        yield Check("tokenizer", False, "its rules are not those of the current version")
 
 
 def _vocabulary(drift: Drift, limits: Thresholds) -> Iterator[Check]:
@@ -66,7 +82,7 @@ def _loss(drift: Drift, limits: Thresholds) -> Iterator[Check]:
 def _scores(drift: Drift, limits: Thresholds) -> Iterator[Check]:
     for name, (old, new) in drift.scores.items():
         if old is None:
-            yield Check(name, None, "the current version has no score")
+            yield Check(name, None, "it has too few questions or known words to give a score")
         else:
             yield Check(
                 name,
@@ -77,16 +93,13 @@ def _scores(drift: Drift, limits: Thresholds) -> Iterator[Check]:
 
 
 def _drift(drift: Drift, limits: Thresholds) -> Iterator[Check]:
-    if drift.dim.old != drift.dim.new:
-        yield Check("dim", False, f"{drift.dim.old} became {drift.dim.new}")
-        return
     stored, aligned = drift.stored_cosine or 0, drift.aligned_cosine or 0
     yield Check(
         "drift",
         aligned >= limits.min_cosine,
         f"frequent words keep a cosine of {aligned:.2f}; min-cosine is {limits.min_cosine:g}",
     )
-    if not stored >= aligned - _ALIGNED_WITHIN:
+    if "dim" not in drift.settings and not stored >= aligned - _ALIGNED_WITHIN:
         yield Check(
             "alignment",
             False if limits.require_aligned else None,

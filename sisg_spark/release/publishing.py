@@ -1,6 +1,7 @@
 """Publishing: verify the files, apply the gate, copy, and only then move the pointer."""
 
-from dataclasses import dataclass
+import contextlib
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from sisg_spark.errors import UsageError
@@ -9,18 +10,23 @@ from sisg_spark.model.copying import copy_tables
 from sisg_spark.model.format import Manifest, now, write_manifest
 from sisg_spark.model.root import Pointer, Root, Version
 from sisg_spark.model.stored import Stored
-from sisg_spark.release.drift import measure_drift
 from sisg_spark.release.gate import Check, apply_gate
 from sisg_spark.release.thresholds import Thresholds
 from sisg_spark.release.versions import Writer, writing
+
+_FIRST = "the root has no version yet with which to compare this one"
 
 
 @dataclass(frozen=True)
 class Verdict:
     version: str
     previous: str | None  # the version that was current
-    outcome: Literal["published", "already current", "would be published", "refused"]
+    outcome: Literal["published", "unchanged", "passed", "refused"]  # a dry run only passes
     checks: list[Check]
+
+    @property
+    def failed(self) -> list[Check]:
+        return [check for check in self.checks if check.passed is False]
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Publication:
     force: bool
 
     def rehearse(self) -> Verdict:
-        """Say what `carry_out` would do, and change nothing."""
+        """Apply the gate, and change nothing."""
         self._check_root()
         return self._judge(self.root.pointer())
 
@@ -41,11 +47,12 @@ class Publication:
         self._check_root()
         with writing(self.root) as writer:
             verdict = self._judge(writer.pointer)
-            if verdict.outcome != "would be published":
+            if verdict.outcome != "refused":
+                self._store(writer)
+            if verdict.outcome != "passed":
                 return verdict
-            self._store(writer)
-            self._point(writer, [check.name for check in verdict.checks if check.passed is False])
-        return Verdict(verdict.version, verdict.previous, "published", verdict.checks)
+            self._point(writer, [check.name for check in verdict.failed])
+        return replace(verdict, outcome="published")
 
     def _check_root(self) -> None:
         place, entry = self.root.location, self.root.location.stat()
@@ -57,39 +64,39 @@ class Publication:
             raise UsageError(f"{place} exists and is not a root. Publish to a new or empty folder.")
 
     def _judge(self, pointer: Pointer | None) -> Verdict:
-        version, checks = self.model.manifest.version, []
-        if pointer and pointer.current == version:
-            return Verdict(version, version, "already current", [])
-        if pointer:
-            checks = _history(self.model.manifest, pointer) + self._compare(pointer.current)
-        is_refused = not self.force and any(check.passed is False for check in checks)
-        outcome: Literal["refused", "would be published"]
-        outcome = "refused" if is_refused else "would be published"
-        return Verdict(version, pointer.current if pointer else None, outcome, checks)
+        version = self.model.manifest.version
+        if not pointer:
+            return Verdict(version, None, "passed", [Check("gate", None, _FIRST)])
+        if pointer.current == version:
+            return Verdict(version, version, "unchanged", [])
+        checks = _history(self.model.manifest, pointer) + self._compare(pointer.current)
+        verdict = Verdict(version, pointer.current, "passed", checks)
+        return replace(verdict, outcome="refused") if verdict.failed and not self.force else verdict
 
     def _compare(self, version: str) -> list[Check]:
         try:
             current = Stored.checked(self.root.location, version)
         except UsageError as error:  # which --force must be able to replace
             return [Check("current version", False, str(error))]
-        return apply_gate(measure_drift(current, self.model, self.sets), self.thresholds)
+        return apply_gate(current, self.model, self.sets, self.thresholds)
 
     def _store(self, writer: Writer) -> None:
+        """Copy the model, unless a whole copy is there. So this also mends a damaged version."""
         version = self.model.manifest.version
-        if writer.pointer and version in {kept.version for kept in writer.pointer.kept}:
-            Stored.checked(self.root.location, version)
-            return
         folder = self.root.folder(version)
+        with contextlib.suppress(UsageError):
+            Stored.checked(folder, version)
+            return
         writer.check()
-        folder.delete()  # what an interrupted publish left; no record names it
+        folder.delete()
         write_manifest(folder, copy_tables(self.model, folder))
-        Stored.checked(folder)
+        Stored.checked(folder, version)
 
     def _point(self, writer: Writer, overruled: list[str]) -> None:
         manifest, history = self.model.manifest, writer.pointer.versions if writer.pointer else []
         others = [version for version in history if version.version != manifest.version]
         is_pinned = any(v.pinned for v in history if v.version == manifest.version)
-        new = Version(manifest.version, manifest.run, manifest.age, now(), pinned=is_pinned)
+        new = Version(manifest.version, manifest.run, manifest.run_time, now(), pinned=is_pinned)
         change = (
             f"published by force, despite: {', '.join(overruled)}" if overruled else "published"
         )
@@ -100,10 +107,14 @@ def _history(manifest: Manifest, pointer: Pointer) -> list[Check]:
     """Aligning or compressing a rolled-back model again gives a new version, but not a new run."""
     bad = [version for version in pointer.versions if version.rolled_back]
     runs = {version.run for version in bad} - {pointer.find(pointer.current).run}
-    checks = []
-    if manifest.run in runs or manifest.version in {version.version for version in bad}:
+    names, checks = {version.version for version in bad}, []
+    if manifest.run in runs or manifest.version in names:
         checks.append(Check("rollback", False, "this model was rolled back"))
-    if manifest.age < (current := pointer.find(pointer.current).started):
-        finding = f"its run is older than the current version's: {manifest.age} against {current}"
+    if (start := manifest.settings.get("warm_start")) in names:
+        checks.append(Check("rollback", False, f"it started from {start}, which was rolled back"))
+    if manifest.run_time < (current := pointer.find(pointer.current).started):
+        finding = (
+            f"its run is older than the current version's: {manifest.run_time} against {current}"
+        )
         checks.append(Check("age", False, finding))
     return checks

@@ -20,7 +20,7 @@ class Thresholds:
         "The share by which the loss on the same held-out pairs may rise.", 0, 1000)
     max_score_drop: float = setting(3.0, _GATE, float,
         "The points, of 100, that the score on a set may fall.", 0, 200)
-    min_cosine: float = setting(0.6, _GATE, float,
+    min_cosine: float = setting(0.5, _GATE, float,
         "The mean cosine that frequent words must keep, once the versions are aligned.", 0, 1)
     require_aligned: bool = setting(False, _GATE, bool,
         "Refuse a model in other coordinates than the current version's, rather than warn.")

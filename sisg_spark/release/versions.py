@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from sisg_spark.errors import BusyError, UsageError
 from sisg_spark.lease import Lease
-from sisg_spark.model.format import now
+from sisg_spark.model.format import MANIFEST, now
 from sisg_spark.model.root import VERSION_NAME, Pointer, Root, Version
 from sisg_spark.model.staging import unwritable
 from sisg_spark.model.stored import Stored
@@ -113,12 +113,11 @@ def prune(root: Root, days: float, *, dry_run: bool) -> list[str]:
             versions = [replace(v, pruned=v.pruned or v.version in names) for v in pointer.versions]
             versions = [v for v in versions if v.rolled_back or not v.pruned]
             pointer = writer.commit(f"pruned {' '.join(names)}", pointer.current, versions)
-        # This also takes what an interrupted publish or prune has left.
         kept = {version.version for version in pointer.kept}
-        for entry in root.versions.entries():
-            if VERSION_NAME.fullmatch(entry.name) and entry.name not in kept:
+        for name in {entry.name for entry in root.versions.entries()} - kept:
+            if name in names or _is_abandoned(root, name, days):
                 writer.check()
-                root.folder(entry.name).delete()
+                root.folder(name).delete()
     return names
 
 
@@ -130,3 +129,11 @@ def _needless(pointer: Pointer, days: float) -> list[str]:
     return [
         v.version for v, at in retired.items() if not (v.pinned or v in before or at > recently)
     ]
+
+
+def _is_abandoned(root: Root, name: str, days: float) -> bool:
+    """Whether an interrupted command left this folder. A whole model may yet be published."""
+    if not VERSION_NAME.fullmatch(name):
+        return False
+    manifest = (root.folder(name) / MANIFEST).stat()
+    return not manifest or time.time() - manifest.modified_ns / 1e9 >= days * 86_400

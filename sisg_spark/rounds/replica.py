@@ -15,7 +15,7 @@ from sisg_spark.rounds.run import Job
 from sisg_spark.storage import LocalCopy, Location
 
 
-class Source(NamedTuple):
+class ShardRows(NamedTuple):
     """Where some rows of a replica came from."""
 
     shard: int
@@ -33,7 +33,7 @@ class Replica(NamedTuple):
     """Some rows of one table, in ascending order."""
 
     table: Table
-    sources: list[Source]
+    sources: list[ShardRows]
 
     @staticmethod
     def read(job: Job, table: str, rows: Array, meter: Meter) -> "Replica":
@@ -49,13 +49,15 @@ def all_word_rows(job: Job) -> Ragged:
     return _word_rows(job.corpus / job.derived.word_rows)
 
 
-def sources_of(job: Job, table: str, rows: Array) -> Iterator[Source]:
+def sources_of(job: Job, table: str, rows: Array) -> Iterator[ShardRows]:
     """Open each shard that holds any of `rows`, which are ascending."""
     for number, shard in enumerate(job.run.plan.shards):
         place = slice(*np.searchsorted(rows, [shard.start, shard.stop]))
         if shard.table == table and place.start < place.stop:
             file = job.shard_file(number).local_copy()
-            yield Source(number, file, shard.stop - shard.start, rows[place] - shard.start, place)
+            yield ShardRows(
+                number, file, shard.stop - shard.start, rows[place] - shard.start, place
+            )
 
 
 @lru_cache(maxsize=1)  # the name is unique to its content, so it is never stale

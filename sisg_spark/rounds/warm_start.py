@@ -4,7 +4,7 @@ A task for each stored file sorts its rows by their new shard, so that every row
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +18,9 @@ from sisg_spark.model.stored import Stored
 from sisg_spark.ragged import Array, find_sorted
 from sisg_spark.rounds.plan import CONTEXTS, INPUTS
 from sisg_spark.rounds.run import Run
-from sisg_spark.settings import Settings
+from sisg_spark.settings import Settings, recorded
 from sisg_spark.storage import Location
+from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.ngrams import Subwords
 
 
@@ -41,7 +42,7 @@ def check_compatible(model: Stored, settings: Settings) -> None:
             f"{model.location} has no training/ table, which a warm start needs. It was "
             "compressed, or imported from a .vec. Use the full model, or import the .bin."
         )
-    theirs, ours = model.manifest.subwords, Subwords.of_settings(settings.shaping())
+    theirs, ours = model.manifest.subwords, Subwords.of_settings(recorded(settings))
     names = ("minn", "maxn", "buckets", "jamo") if theirs.maxn else ("maxn",)
     pairs = {name: (getattr(theirs, name), getattr(ours, name)) for name in names}
     for name in ("dim", "algorithm"):
@@ -51,7 +52,8 @@ def check_compatible(model: Stored, settings: Settings) -> None:
 
 def check_tokenizer(model: Stored, settings: Settings) -> None:
     """fastText does not record how its text was prepared, so an imported model suits any rules."""
-    if rules := None if "imported_from" in model.manifest.corpus else model.manifest.tokenizer:
+    if not model.manifest.is_imported:
+        rules = model.manifest.tokenizer
         pairs = {
             "tokenizer": (rules.name, settings.tokenizer),
             "spell_digits": (rules.spell_digits, settings.spell_digits),
@@ -63,35 +65,34 @@ def carry_rows(
     model: Stored, run: Run, corpus: Location, folder: Location, stored: StoredFile
 ) -> list[Carried]:
     """Set down those rows of one stored file that the new vocabulary has too."""
-    offset = model.offset  # training goes on from before centring
-    found = defaultdict(list)
+    pieces = defaultdict(list)
+    for table, rows, values in _placed(model, run, corpus, stored):
+        for number, shard in enumerate(run.plan.shards):
+            if shard.table == table and (ours := (rows >= shard.start) & (rows < shard.stop)).any():
+                pieces[number].append((rows[ours] - shard.start, values[ours]))
+    contents = {}
+    for number, found in pieces.items():
+        contents[f"rows-{number}"] = np.concatenate([rows for rows, _ in found])
+        contents[f"values-{number}"] = np.concatenate([values for _, values in found])
+    file = folder / archives.save(folder, "carried", **contents)
+    return [Carried(number, file) for number in pieces]
+
+
+def _placed(
+    model: Stored, run: Run, corpus: Location, stored: StoredFile
+) -> Iterator[tuple[str, Array, Array]]:
+    """Yield a table, rows of it, and their values. Training goes on from before centring."""
     if stored.table == "training":
         lexicon = read_lexicon(corpus, run.vocabulary.words)
         for batch in read_part(model.location, stored):
             rows = lexicon.find(batch["word"])
-            found[INPUTS].append((rows, batch["input"] + offset))
-            found[CONTEXTS].append((rows, batch["context"]))
+            yield INPUTS, rows[rows != UNKNOWN], batch["input"][rows != UNKNOWN] + model.offset
+            yield CONTEXTS, rows[rows != UNKNOWN], batch["context"][rows != UNKNOWN]
     else:
         reached = run.vocabulary.buckets(corpus)
         for batch in read_part(model.location, stored):
             at = find_sorted(reached, batch["bucket"])
-            found[INPUTS].append(
-                (np.where(at < 0, at, run.size.words + at), batch["vector"] + offset)
-            )
-
-    tables = {
-        name: list(map(np.concatenate, zip(*each, strict=True))) for name, each in found.items()
-    }
-    contents, shards = {}, []
-    for number, shard in enumerate(run.plan.shards):
-        if shard.table in tables:
-            rows, values = tables[shard.table]
-            if (ours := (rows >= shard.start) & (rows < shard.stop)).any():
-                contents[f"rows-{number}"] = rows[ours] - shard.start
-                contents[f"values-{number}"] = values[ours]
-                shards.append(number)
-    file = folder / archives.save(folder, "carried", **contents)
-    return [Carried(number, file) for number in shards]
+            yield INPUTS, run.size.words + at[at >= 0], batch["vector"][at >= 0] + model.offset
 
 
 def _refuse_differences(model: Stored, pairs: Mapping[str, tuple[object, object]]) -> None:

@@ -27,7 +27,7 @@ from sisg_spark.model.serving import Served
 from sisg_spark.model.stored import Stored
 from sisg_spark.settings import Settings
 from sisg_spark.spark.functions import batch_udf
-from sisg_spark.spark.ml_params import Word2VecParams
+from sisg_spark.spark.ml_params import SETTING_OF, Word2VecParams
 from sisg_spark.spark.session import is_classic, locate
 from sisg_spark.spark.training import run_training
 from sisg_spark.storage import Location, unique
@@ -42,7 +42,7 @@ class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable
 
     def getVectors(self) -> DataFrame:
         """Return the vocabulary, as the columns word and vector."""
-        served, words = self._served, len(self._model._vectors.lexicon.words)
+        served, words = self._served, self._words
         rows = _session().range(words).select(batch_udf(served.word, "string")("id").alias("word"))
         vector = batch_udf(served.vector, "array<float>")("word")
         return rows.withColumn("vector", array_to_vector(vector))
@@ -76,7 +76,8 @@ class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable
     def _open(self, location: Location) -> None:
         stored = Stored.checked(location)
         self._model, self._served = WordVectors(stored), Served.of(stored)
-        self._setDefault(vectorSize=self._model.dim)
+        self._words, settings = stored.manifest.rows("words"), stored.manifest.settings
+        self._setDefault(**{key: settings[n] for key, n in SETTING_OF.items() if n in settings})
 
 
 class SubwordEstimator(

@@ -15,7 +15,7 @@ from sisg_spark.model.stored import Stored
 from sisg_spark.progress import Progress
 from sisg_spark.rounds.probe import probe
 from sisg_spark.rounds.workspace import Workspace
-from sisg_spark.settings import Settings
+from sisg_spark.settings import Settings, changed_since, recorded
 from sisg_spark.spark import reading
 from sisg_spark.spark.cluster import Cluster
 from sisg_spark.spark.corpus import Corpus
@@ -32,14 +32,14 @@ def train_all(
     largest_first = sorted(trainings, key=lambda name: -trainings[name].sample)
     for sample, group in groupby(largest_first, key=lambda name: trainings[name].sample):
         chosen = {name: trainings[name] for name in group}
-        settings = next(iter(chosen.values()))
+        shared = next(iter(chosen.values()))  # they differ only in what follows the encoding
         workspace = Workspace(folder / "corpus", None, progress.warn)
         try:
             with workspace.held():
                 probe(cluster, [workspace.folder])
                 place = workspace.folder / workspace.new_folder("corpus")
-                text = reading.read(cluster, source, settings, place, [folder])
-                corpus = Corpus(cluster, place, text, settings)
+                text = reading.read(cluster, source, shared, place, [folder])
+                corpus = Corpus(cluster, place, text, shared)
                 for name, settings in chosen.items():
                     models[name] = _model(corpus, folder / "models" / name, settings, progress)
         except TooLittleTextError:
@@ -62,5 +62,7 @@ def _is_trained(output: Location, text: Reading, settings: Settings) -> bool:
     with contextlib.suppress(UsageError):
         manifest = Stored.checked(output).manifest
         is_same_text = manifest.corpus.get("fingerprint") == text.fingerprint
-        return is_same_text and manifest.settings == text.settle(settings).shaping()
+        return is_same_text and not changed_since(
+            manifest.settings, recorded(text.settle(settings))
+        )
     return False

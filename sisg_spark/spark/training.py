@@ -19,7 +19,7 @@ from sisg_spark.rounds.run import Checkpoint, Run, corpus_figures
 from sisg_spark.rounds.summary import Summary
 from sisg_spark.rounds.warm_start import check_compatible, check_tokenizer
 from sisg_spark.rounds.workspace import Workspace
-from sisg_spark.settings import Settings
+from sisg_spark.settings import Settings, changed_since, recorded
 from sisg_spark.spark import reading
 from sisg_spark.spark.cluster import Cluster
 from sisg_spark.spark.corpus import Corpus
@@ -80,7 +80,7 @@ class _Attempt:
     def run(self, source: Source | Corpus) -> Manifest | Summary:
         earlier = self.workspace.checkpoint()
         self._check_output(earlier)
-        is_finishing = earlier and self.settings.finish_encoded
+        is_finishing = earlier and self.settings.finish_interrupted
         if self.settings.warm_start and not is_finishing:
             self.warm = Stored.at(
                 locate(self.cluster.spark, self.settings.warm_start, self.settings)
@@ -91,6 +91,7 @@ class _Attempt:
             return self._resume(earlier)
 
         corpus = self._read(source)
+        self.settings = corpus.reading.settle(self.settings)
         if self.warm:
             check_tokenizer(self.warm, self.settings)
         if earlier:
@@ -98,20 +99,17 @@ class _Attempt:
                 return self._resume(earlier)
             self.progress.warn(
                 f"{change} since the interrupted run, so this one starts afresh. "
-                "--finish-encoded would have finished that run instead."
+                "--finish-interrupted would have finished that run instead."
             )
             self._check_output(None)
         return self._start(corpus)
 
     def _read(self, source: Source | Corpus) -> Corpus:
         folder = self.workspace.folder / self.workspace.new_folder("corpus")
-        if isinstance(source, Corpus):
-            corpus = source.copied_to(folder)
-        else:
-            text = reading.read(self.cluster, source, self.settings, folder, [self.output])
-            corpus = Corpus(self.cluster, folder, text, self.settings)
-        self.settings = corpus.reading.settle(self.settings)
-        return corpus
+        if isinstance(source, Corpus):  # a sweep's, which several runs share
+            return source.copied_to(folder)
+        text = reading.read(self.cluster, source, self.settings, folder, [self.output])
+        return Corpus(self.cluster, folder, text, self.settings)
 
     def _start(self, corpus: Corpus) -> Manifest | Summary:
         chosen = self._chosen()
@@ -137,7 +135,7 @@ class _Attempt:
         return trainer.finish(trainer.train(checkpoint))
 
     def _chosen(self) -> dict[str, Any]:
-        return self.settings.shaping() | {"warm_start": self.warm and self.warm.manifest.version}
+        return recorded(self.settings) | {"warm_start": self.warm and self.warm.manifest.version}
 
     def _check_output(self, earlier: Checkpoint | None) -> None:
         # A driver may die between installing its model and clearing its checkpoint.
@@ -146,8 +144,7 @@ class _Attempt:
         self.workspace.stage.check_output(overwrite=self.settings.overwrite or is_ours)
 
     def _change_since(self, run: Run, text: Reading) -> str | None:
-        changed = [name for name, value in self._chosen().items() if run.chosen.get(name) != value]
-        if changed:
+        if changed := changed_since(run.chosen, self._chosen()):
             return f"The settings have changed ({', '.join(changed)})"
         if (text.checksum, text.tokens) != (run.reading.checksum, run.reading.tokens):
             return "The input has changed"

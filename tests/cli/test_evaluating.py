@@ -62,7 +62,9 @@ def test_analogies_equal_gensims_evaluator(model_path, peer, tmp_path, words):
                 " ".join(word for pair in zip(*given, strict=True) for word in pair).upper()
             )
     file = texts.write(tmp_path / "questions.txt", lines)
-    found = evaluate(model_path, "--analogies", file, "--max-vocab", words)["analogies"][file.name]
+    found = evaluate(model_path, "--analogies", file, "--analogy-words", words)["analogies"][
+        file.name
+    ]
     total, sections = peer.evaluate_word_analogies(file, restrict_vocab=words)
     assert found["total"] == pytest.approx(total)
     assert total > 0

@@ -39,10 +39,10 @@ def test_the_loss_agrees_with_trainings_own(train, large_corpus, tmp_path, algor
 def test_two_models_meet_the_same_pairs(train, large_corpus, large_model, tmp_path):
     train(large_corpus, tmp_path / "worse", epochs=1, lr=1e-4, max_vocab=400)
     found = held_out(tmp_path / "worse", "--against", large_model)
-    assert found["loss"] > 1.2 * found["against"]
+    assert found["loss"] > 1.2 * found["against_loss"]
     assert 0 < found["left_out"] < found["tokens"]
     same = held_out(large_model, "--against", large_model)
-    assert same["loss"] == same["against"] == held_out(large_model)["loss"]
+    assert same["loss"] == same["against_loss"] == held_out(large_model)["loss"]
 
 
 def test_what_has_no_loss_says_why(train, corpus, model_path, tmp_path):

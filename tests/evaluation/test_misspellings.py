@@ -34,8 +34,8 @@ def test_the_users_pairs_are_scored_as_nearest_would(
     hits = [word in dict(model.nearest(typo, 3)) for typo, word in PAIRS[:3]]
     assert hits == [True, True, False]
     found = recall(model_path, "--misspellings", file, "-k", 3)
-    assert (found["within_k"], found["asked"], found["left_out"]) == (pytest.approx(2 / 3), 3, 1)
-    assert recall(model_path, "--misspellings", file, "-k", 1)["within_k"] == found["first"]
+    assert (found["at_k"], found["asked"], found["left_out"]) == (pytest.approx(2 / 3), 3, 1)
+    assert recall(model_path, "--misspellings", file, "-k", 1)["at_k"] == found["at_1"]
 
 
 def test_a_line_that_is_no_pair_is_named(model_path, tmp_path):
@@ -50,5 +50,5 @@ def test_generated_typos_are_unseen_and_need_subwords(model, model_path):
         word in model and typo not in model and abs(len(typo) - len(word)) < 2
         for typo, word in typos
     )
-    assert recall(model_path)["within_k"] > 0.9
-    assert recall(model_path, "--null-oov")["within_k"] == 0
+    assert recall(model_path)["at_k"] > 0.9
+    assert recall(model_path, "--null-oov")["at_k"] == 0

@@ -60,6 +60,25 @@ def test_a_bad_line_is_named(tmp_path, text, message):
         read_pairs(saved(tmp_path, text), "utf-8")
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("911 police 8\ncat dog 7\nsun moon 6", ("911", "police", 8)),
+        ("w1,w2,relatedness,sd of scores\ncat,dog,7,1", ("cat", "dog", 7)),
+        ("Word 1,Word 2,Human (mean),1,2\ncat,dog,7.5,7,8\nsun,moon,6,5,7", ("cat", "dog", 7.5)),
+        ("0,1,2\ncat,dog,7", ("cat", "dog", 7)),
+    ],
+)
+def test_headers_are_told_from_pairs(tmp_path, text, expected):
+    assert read_pairs(saved(tmp_path, text), "utf-8")[0] == expected
+
+
+def test_a_column_meant_for_another_set_leaves_a_clear_one_alone(tmp_path):
+    file = saved(tmp_path, "w1,w2,score,n\ncat,dog,7,1")
+    assert read_pairs(file, "utf-8", "4")[0].score == 1
+    assert read_pairs(file, "utf-8", "4", if_unclear=True)[0].score == 7
+
+
 def test_another_encoding_is_refused_until_it_is_named(tmp_path):
     file = saved(tmp_path, "Küste Meer 1", "cp1252")
     with pytest.raises(SisgError, match="--encoding"):

@@ -40,7 +40,7 @@ def test_every_table_turns_by_scipys_rotation(large_model, other_large_model, tm
     loss = json.loads(sisg("evaluate", output, "--against", other_large_model, "--json").out)[
         "held_out"
     ]
-    assert loss["loss"] == pytest.approx(loss["against"], rel=1e-5)
+    assert loss["loss"] == pytest.approx(loss["against_loss"], rel=1e-5)
 
 
 def test_what_cannot_be_aligned_is_refused(train, corpus, model_path, tmp_path):

@@ -1,3 +1,4 @@
+import itertools
 import json
 import random
 import re
@@ -74,6 +75,28 @@ def test_a_healthy_run_passes_and_thresholds_can_be_set(root, other_large_model,
     pairs = [f"{a}\t{b}\t{current.similarity(a, b)}" for a in words for b in words if a < b]
     assert failed(rehearsal("--similarity", texts.write(tmp_path / "set", pairs))) == {"set"}
     assert len(list(root.glob("versions/*"))) == 1
+
+
+def test_a_model_that_would_answer_in_another_way_is_stopped(root, tmp_path):
+    sisg("export", root, "--output", tmp_path / "a.vec")
+    sisg("import", tmp_path / "a.vec", "--output", tmp_path / "model")
+    assert failed(sisg("publish", tmp_path / "model", "--to", root, "--json")) == {
+        "subwords",
+        "tokenizer",
+    }
+
+
+def test_analogies_are_compared_on_the_questions_that_both_can_answer(root, tmp_path):
+    model, words = sisg_spark.load(root), texts.TOPICS["music"]
+    asked = [(a, b, c) for a, b, c in itertools.permutations(words[:7], 3)]
+    right = [" ".join([*three, model.analogy(*three, k=1)[0][0]]) for three in asked]
+    file = texts.write(tmp_path / "set", right + ["cello piano violin extra"] * 100)
+    sisg("export", root, "--output", tmp_path / "a.vec")
+    header, *lines = (tmp_path / "a.vec").read_text().splitlines()
+    larger = [f"{len(lines) + 1} {header.split()[1]}", *lines, "extra" + " 0" * model.dim]
+    sisg("import", texts.write(tmp_path / "a.vec", larger), "--output", tmp_path / "larger")
+    drift = json.loads(sisg("drift", root, tmp_path / "larger", "--analogies", file, "--json").out)
+    assert drift["scores"]["set semantic"] == {"old": 1, "new": 1}
 
 
 def test_the_drift_report_names_what_changed(train, large_corpus, large_model, tmp_path):

@@ -107,7 +107,10 @@ def test_a_damaged_model_is_not_published_even_by_force(root, generations, names
     assert (code, "checksum" in err, listed(root)) == (2, True, names[1::-1])
 
 
-def test_a_damaged_current_version_can_be_replaced(root, generations, names):
+def test_a_damaged_current_version_can_be_mended_or_replaced(root, generations, names):
+    shutil.rmtree(root / "versions" / names[1] / "words")
+    assert sisg("publish", generations[1], "--to", root).code == 0
+    assert sisg_spark.load(root).version == names[1]
     shutil.rmtree(root / "versions" / names[1] / "words")
     assert sisg("publish", generations[2], "--to", root).code == 3
     assert sisg("publish", generations[2], "--to", root, "--force").code == 0
@@ -122,8 +125,23 @@ def test_an_interrupted_publish_is_invisible_and_tidied(root, generations, names
         assert [sisg("publish", path, "--to", root).code for path in generations[2:]] == [75, 75]
     assert sisg_spark.load(root).version == names[1]
     assert sisg("publish", generations[2], "--to", root).code == 0
+    assert sisg("publish", root / "versions" / names[3], "--to", root, "--dry-run").code == 0
     sisg("prune", root)
-    assert {path.name for path in root.glob("versions/*")} == {*names[:3]}
+    assert {path.name for path in root.glob("versions/*")} == {*names}
+    sisg("prune", root, "--keep-days", 0)
+    assert {path.name for path in root.glob("versions/*")} == {*names[1:3]}
+
+
+def test_a_version_whose_record_was_lost_can_be_published_from_where_it_is(root, names):
+    max(root.glob("pointer/*")).unlink()
+    assert sisg("publish", root / "versions" / names[1], "--to", root).code == 0
+    assert sisg_spark.load(root).version == names[1]
+
+
+def test_a_run_that_started_from_a_rolled_back_version_is_refused(train, corpus, root, tmp_path):
+    train(corpus, tmp_path / "heir", warm_start=root, epochs=1)
+    sisg("rollback", root)
+    assert "which was rolled back" in sisg("publish", tmp_path / "heir", "--to", root).err
 
 
 def test_a_writer_that_lost_its_lease_does_not_move_the_pointer(

@@ -53,7 +53,7 @@ def test_changed_settings_start_afresh(interrupted, train, corpus, capsys):
 
 def test_on_request_the_encoded_corpus_is_finished(interrupted, train, corpus, tmp_path, model):
     train(corpus, interrupted, dry_run=True, dim=5)  # which must leave the checkpoint alone
-    assert train(tmp_path / "gone", interrupted, finish_encoded=True).version == model.version
+    assert train(tmp_path / "gone", interrupted, finish_interrupted=True).version == model.version
 
 
 def test_a_damaged_checkpoint_is_not_trusted(interrupted, train, corpus, model, capsys):

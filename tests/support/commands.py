@@ -31,6 +31,13 @@ def sisg(*arguments):
     return Outcome(code, out.getvalue(), err.getvalue())
 
 
+def printed(*arguments):
+    """Return what a flag such as --help prints before it exits."""
+    with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.suppress(SystemExit):
+        main(arguments)
+    return out.getvalue()
+
+
 def start(program, *arguments, env=None, **options):
     """Start one of the virtual environment's programs."""
     environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", **(env or {})}

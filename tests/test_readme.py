@@ -1,0 +1,33 @@
+"""The README's commands, run in order as a new user would, on a corpus of our own."""
+
+import os
+import re
+
+import pytest
+
+import sisg_spark
+from tests.support import texts
+from tests.support.commands import PROJECT, run
+
+# CI runs make by itself, tests/deploy installs the package, and a cluster is a local one here.
+SKIPPED = ("make ", "pip install", "python3 -m venv")
+STAND_INS = {"URL": "'local[2]' --conf spark.ui.enabled=false", "s3://bucket/": "bucket/"}
+
+
+@pytest.mark.slow
+def test_every_block_runs(tmp_path):
+    (tmp_path / "bucket" / "text").mkdir(parents=True)
+    for file in ("corpus.txt", "bucket/text/part.txt"):
+        texts.write(tmp_path / file, [line.replace("cello", "cat") for line in texts.lines(30_000)])
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", (PROJECT / "README.md").read_text(), re.S)
+    for language, code in blocks:
+        for name, stand_in in STAND_INS.items():
+            code = code.replace(name, stand_in)
+        code = "\n".join(line for line in code.splitlines() if not line.startswith(SKIPPED))
+        program = ["/bin/bash", "-e"] if language == "sh" else ["python"]
+        env = {"PYSPARK_SUBMIT_ARGS": "--conf spark.ui.enabled=false pyspark-shell"}
+        done = run(*program, "-c", code, cwd=tmp_path, env=env if language == "python" else {})
+        assert done.code == 0, f"{code}\n{done.out[-2000:]}\n{done.err[-2000:]}"
+    assert {"model", "model.html", "words"} <= set(os.listdir(tmp_path))
+    assert len(list(tmp_path.glob("words/versions/*"))) == 2
+    assert "cat" in sisg_spark.load(tmp_path / "bucket" / "model")
