@@ -57,6 +57,10 @@ class Retraining:
     def aligned(self) -> str:
         return f"{self.work.rstrip('/')}/aligned"
 
+    def program(self, name: str) -> str:
+        """Return another program of the environment that has `sisg`."""
+        return str(Path(self.sisg).with_name(name))
+
     def run(self, *arguments: str) -> Any:
         """Run a `sisg` command, and return what it prints."""
         done = subprocess.run([self.sisg, *arguments, "--json"], capture_output=True, text=True)
@@ -85,6 +89,8 @@ class Retraining:
 class Train(SparkSubmitOperator):
     """Submits the job, and believes the model that it leaves rather than its exit status."""
 
+    application_args: list[str]
+
     def __init__(self, *, retraining: Retraining, **options: Any) -> None:
         super().__init__(**options)
         self.retraining = retraining
@@ -92,9 +98,11 @@ class Train(SparkSubmitOperator):
     def execute(self, context: Any) -> Any:
         chosen = self.retraining
         Connection.get(chosen.conn_id)  # without it, the operator would silently submit to YARN
+        if not os.environ.get("PYSPARK_PYTHON"):  # or spark-submit would run Airflow's Python
+            os.environ["PYSPARK_PYTHON"] = chosen.program("python")
         if chosen.has_a_version():
             later = self.render_template(chosen.retrain, context)
-            self.application_args = [*(self.application_args or []), *later]
+            self.application_args = [*self.application_args, *later]
         earlier = self._model()
         try:
             super().execute(context)
@@ -154,7 +162,7 @@ def build(name: str, chosen: Retraining) -> DAG:
             "execution_timeout": timedelta(hours=chosen.timeout_hours),
         },
     ) as dag:
-        submit = str(Path(chosen.sisg).with_name("spark-submit"))
+        submit = chosen.program("spark-submit")
         options = {"name": name, "spark_binary": submit, "durable": False} | chosen.spark
         train = Train(
             task_id="train",

@@ -6,6 +6,7 @@ from typing import Any
 
 from sisg_spark.errors import UsageError
 from sisg_spark.evaluation import sets
+from sisg_spark.evaluation.pairs import read_pairs
 from sisg_spark.evaluation.scores import Sets
 from sisg_spark.settings import Rule, Settings, flag, read_settings_file
 from sisg_spark.storage import Location
@@ -55,7 +56,7 @@ def read_sets(options: argparse.Namespace) -> Sets:
     encoding, column = Settings(encoding=options.set_encoding).encoding, options.score_column
     return Sets(
         {
-            name: sets.read_pairs(file, encoding, column, if_unclear=len(options.similarity) > 1)
+            name: read_pairs(file, encoding, column, if_unclear=len(options.similarity) > 1)
             for name, file in _named(options.similarity).items()
         },
         {n: sets.read_analogies(f, encoding) for n, f in _named(options.analogies).items()},

@@ -8,9 +8,11 @@ import pyarrow as pa
 
 from sisg_spark.model.neighbours import nearest
 from sisg_spark.model.vectors import Vectors
+from sisg_spark.ragged import Array, runs, steps
 from sisg_spark.text.lexicon import UNKNOWN
 
 _TYPOS = 1000
+_BATCH = 4096
 _FREQUENT_WORDS = 20_000  # from which the originals come
 _SHORTEST = 5  # one slip leaves too little of a shorter word
 
@@ -48,15 +50,27 @@ def score_misspellings(
     typos, wanted = typos.filter(wanted != UNKNOWN), wanted[wanted != UNKNOWN]
     if not len(wanted):
         return Recall(None, None, k, 0, len(pairs))
+    ranks = np.concatenate(
+        [
+            _ranks(vectors, typos[span.start : span.stop], wanted[span], k, null_oov=null_oov)
+            for span in steps(range(len(wanted)), _BATCH)
+        ]
+    )
+    at_1, at_k = (float(np.mean(ranks < limit)) for limit in (1, k))
+    return Recall(at_1, at_k, k, len(wanted), len(pairs) - len(wanted))
+
+
+def _ranks(vectors: Vectors, typos: pa.Array, wanted: Array, k: int, *, null_oov: bool) -> Array:
+    """Return each original's place among its typo's nearest words: from 0, and `k` for a miss."""
     itself, queries = vectors.find(typos), vectors.of_words(typos)
     if null_oov:
         queries[itself == UNKNOWN] = 0
     # A slip of case alone is mended by the tokenizer, so the word itself is the right answer.
     found = nearest(vectors, queries, k, np.where(itself == wanted, UNKNOWN, itself)[:, None]).words
-    is_hit = found.values == np.repeat(wanted, found.lengths)
-    firsts = is_hit[found.starts[:-1][found.lengths > 0]]
-    shares = (float(hits.sum() / len(wanted)) for hits in (firsts, is_hit))
-    return Recall(next(shares), next(shares), k, len(wanted), len(pairs) - len(wanted))
+    owners = np.repeat(np.arange(len(wanted)), found.lengths)
+    is_hit, ranks = found.values == wanted[owners], np.full(len(wanted), k)
+    ranks[owners[is_hit]] = runs(0, found.lengths)[is_hit]
+    return ranks
 
 
 def _misspelt(word: str) -> str:

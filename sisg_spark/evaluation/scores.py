@@ -6,7 +6,7 @@ from typing import Any
 from sisg_spark.evaluation import misspellings
 from sisg_spark.evaluation.analogies import Analogies, askable, score_analogies
 from sisg_spark.evaluation.misspellings import Recall, score_misspellings
-from sisg_spark.evaluation.sets import Pair
+from sisg_spark.evaluation.pairs import Pair
 from sisg_spark.evaluation.similarity import Similarity, score_similarity
 from sisg_spark.model.vectors import Vectors
 from sisg_spark.records import to_json

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.evaluation.sets import Pair
+from sisg_spark.evaluation.pairs import Pair
 from sisg_spark.model.vectors import Vectors, unit
 from sisg_spark.ragged import Array
 from sisg_spark.text.lexicon import UNKNOWN

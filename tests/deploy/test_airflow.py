@@ -4,7 +4,6 @@ import json
 import os
 import random
 import shutil
-import sys
 
 import pytest
 
@@ -40,8 +39,10 @@ case "$*" in *--dry-run*) ;; publish*) ! rm "$(dirname "$0")/fail-publish" 2>/de
 def run_dag(tmp_path):
     dags = shutil.copytree(PROJECT / "deploy" / "airflow", tmp_path / "dags")
     (tmp_path / "job.py").write_text(JOB)
-    (tmp_path / "sisg").write_text(SISG)
-    (tmp_path / "sisg").chmod(0o755)
+    plain = {n: f"#!/bin/sh\nexec '{BIN / n}' \"$@\"\n" for n in ("python", "spark-submit")}
+    for name, script in {"sisg": SISG, **plain}.items():
+        (tmp_path / name).write_text(script)
+        (tmp_path / name).chmod(0o755)
     small = ["--dim", "20", "--epochs", "2", "--frequent-threshold", "0"]
     table = {
         "schedule": "@daily",
@@ -52,7 +53,6 @@ def run_dag(tmp_path):
         "train": ["--input", f"{tmp_path}/text-{{{{ dag_run.run_after.year // 1000 }}}}", *small],
         "retrain": ["--warm-start", str(tmp_path / "root")],
         "retry_minutes": 0.001,
-        "spark.spark_binary": str(BIN / "spark-submit"),
         'spark.conf."spark.ui.enabled"': "false",
     }
     lines = [f"{key} = {json.dumps(value)}" for key, value in table.items()]
@@ -64,8 +64,8 @@ def run_dag(tmp_path):
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         "AIRFLOW__API__BASE_URL": "http://127.0.0.1:8080",
         "AIRFLOW_CONN_SPARK_DEFAULT": json.dumps({"conn_type": "spark", "host": "local[2]"}),
-        "PYSPARK_DRIVER_PYTHON": sys.executable,
-        "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+        "PYSPARK_PYTHON": "",
+        "PATH": f"{AIRFLOW}{os.pathsep}{os.environ['PATH']}",
     }
     migrated = run(AIRFLOW / "airflow", "db", "migrate", env=env)
     assert migrated.code == 0, migrated

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 import sisg_spark
+from sisg_spark.evaluation.pairs import Pair
 from sisg_spark.evaluation.scores import Sets
-from sisg_spark.evaluation.sets import Pair
 from sisg_spark.evaluation.sweeps import Sweep
 from sisg_spark.spark import reading
 from sisg_spark.spark.sweeping import train_all

@@ -1,0 +1,49 @@
+"""A small text file as numbered lines, and those as rows of cells."""
+
+import csv
+import re
+from typing import NamedTuple
+
+from sisg_spark.errors import UsageError
+from sisg_spark.sources.decoding import open_utf8
+from sisg_spark.storage import Location
+
+DELIMITERS = ("\t", ";", ",", ":", " ")
+HEADER_ROWS = 3
+_LARGEST_SET = 64 << 20
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def read_lines(file: Location, encoding: str) -> list[tuple[int, str]]:
+    with open_utf8(file, encoding) as stream:
+        content = stream.read(_LARGEST_SET + 1)
+    if len(content) > _LARGEST_SET:
+        raise UsageError(f"{file} is over 64 MB, too large to be an evaluation set.")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:  # in a set, even one wrong letter would change a score
+        raise UsageError(f"{file} is not {encoding}. Name its encoding with --encoding.") from None
+    return list(enumerate(re.split(r"\r\n?|\n", text.rstrip("\x1a")), 1))
+
+
+def split_rows(lines: list[tuple[int, str]], delimiter: str) -> list[Row]:
+    rows = []
+    for line, text in lines:
+        cells = text.split(None if delimiter == " " else delimiter)
+        if '"' in text and len(text) < csv.field_size_limit():
+            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+        if any(cells := [cell.strip() for cell in cells]):
+            rows.append(Row(line, cells))
+    return rows
+
+
+def cell_at(cells: list[str], column: int) -> str:
+    return cells[column] if column < len(cells) else ""
+
+
+def filled(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if cell]
