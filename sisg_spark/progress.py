@@ -26,6 +26,11 @@ class Progress:
             print(text, file=sys.stderr, flush=True)
         self._last_line = time.monotonic()
 
+    def hint(self, text: str) -> None:
+        """Tell someone who is watching what the wait is for. A log does not need it."""
+        if _has_terminal():
+            self.say(text)
+
     def warn(self, text: str) -> None:
         self.say(f"Warning: {text}")
 

@@ -31,7 +31,7 @@ class Retraining:
     root: str
     work: str
     train: list[str]
-    retrain: list[str] = field(default_factory=list)
+    warm_start: list[str] | None = None
     sets: list[str] = field(default_factory=list)
     gate: list[str] = field(default_factory=list)
     prune: list[str] = field(default_factory=list)
@@ -43,8 +43,8 @@ class Retraining:
     spark: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name in ("train", "retrain", "sets", "gate", "prune"):
-            flags = getattr(self, name)
+        for name in ("train", "warm_start", "sets", "gate", "prune"):
+            flags = getattr(self, name) or []
             if not isinstance(flags, list) or not all(isinstance(flag, str) for flag in flags):
                 raise TypeError(f'{name} must be a list of texts, such as ["--dim", "100"]')
 
@@ -100,9 +100,9 @@ class Train(SparkSubmitOperator):
         Connection.get(chosen.conn_id)  # without it, the operator would silently submit to YARN
         if not os.environ.get("PYSPARK_PYTHON"):  # or spark-submit would run Airflow's Python
             os.environ["PYSPARK_PYTHON"] = chosen.program("python")
-        if chosen.has_a_version():
-            later = self.render_template(chosen.retrain, context)
-            self.application_args = [*self.application_args, *later]
+        if chosen.has_a_version() and chosen.warm_start is not None:
+            more = self.render_template(chosen.warm_start, context)
+            self.application_args = [*self.application_args, "--warm-start", chosen.root, *more]
         earlier = self._model()
         try:
             super().execute(context)

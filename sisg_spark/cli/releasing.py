@@ -128,7 +128,9 @@ def _versions(options: argparse.Namespace) -> None:
 
 def _rollback(options: argparse.Namespace) -> None:
     """Make an earlier version current again."""
-    _show(versions.roll_back(options.root, options.to), as_json=options.json)
+    pointer = versions.roll_back(options.root, options.to)
+    _show(pointer, as_json=options.json)
+    Progress().say(f"Version {pointer.current} is current.")
 
 
 def _pin(options: argparse.Namespace) -> None:
@@ -142,6 +144,10 @@ def _prune(options: argparse.Namespace) -> None:
     """Delete versions other than the current one, the one before, and pinned or recent ones."""
     days = _DAYS.checked("--keep-days", options.keep_days)
     names = versions.prune(options.root, days, dry_run=options.dry_run)
+    if not names:
+        Progress().say(
+            f"Every version is current, the one before, pinned, or within --keep-days {days:g}."
+        )
     text = f"{'Would prune' if options.dry_run else 'Pruned'} {', '.join(names) or 'nothing'}."
     print(json.dumps({"pruned": names, "dry_run": options.dry_run}) if options.json else text)
 

@@ -82,7 +82,7 @@ def _pack(options: argparse.Namespace) -> None:
     from sisg_spark.packing import ARCHIVE, JOB, pack  # a packed driver lacks what this imports
 
     pack(folder := Location.of(options.output), overwrite=options.overwrite)
-    Progress().say(f"Wrote {folder}. Submit it with:")
+    Progress().say(f"Wrote {folder}. Submit it with this, plus --master, --input and --output:")
     python = ["spark.pyspark.python=./sisg/python", f"spark.pyspark.driver.python={sys.executable}"]
     flags = ["--archives", f"{folder / ARCHIVE}#sisg", "--conf", python[0], "--conf", python[1]]
     print(shlex.join(["spark-submit", *flags, str(folder / JOB)]))
@@ -107,4 +107,5 @@ def _session(master: str | None, settings: Settings, *, verbose: bool) -> Any:
         from sisg_spark.spark.session import open_session
     except ModuleNotFoundError as error:
         raise UsageError(f"Training needs {error.name}. Install it with pip.") from None
+    Progress().hint("Starting Spark.")
     return open_session(master, catalog=bool(settings.table), verbose=verbose)

@@ -56,7 +56,9 @@ class Pointer:
             if version.version == name:
                 return version
         latest = ", ".join(version.version for version in self.kept[:-6:-1])
-        raise UsageError(f"The root has no version {name!r}. Its latest are {latest}.")
+        raise UsageError(
+            f"The root has no version {name!r}; it may have been pruned. Its latest are {latest}."
+        )
 
 
 @dataclass(frozen=True)

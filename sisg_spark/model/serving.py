@@ -50,7 +50,8 @@ class Served:
         cosines = np.einsum("ij,ij->i", a, b).clip(-1, 1)
         return pa.array(cosines, pa.float32(), mask=~(a.any(axis=1) & b.any(axis=1)))
 
-    def nearest(self, words: pa.Array, k: pa.Array) -> pa.Array:
+    def nearest(self, words: pa.Array, k: pa.Array | None = None) -> pa.Array:
+        k = pa.repeat(10, len(words)) if k is None else k
         if not (pa.types.is_integer(k.type) or pa.types.is_null(k.type)):
             raise UsageError(f"k must be a whole number, not {k.type}.")
         wanted = k.cast(pa.int64()).fill_null(0).to_numpy().clip(0)

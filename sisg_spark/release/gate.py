@@ -43,13 +43,14 @@ def _vocabulary(drift: Drift, limits: Thresholds) -> Iterator[Check]:
     yield Check(
         "vocabulary",
         1 - new / old <= limits.max_vocabulary_drop,
-        f"{old:,} words became {new:,}; max-vocabulary-drop is {limits.max_vocabulary_drop:g}",
+        f"{old:,} words became {new:,} ({new / old - 1:+.0%}); "
+        f"max-vocabulary-drop is {_share(limits.max_vocabulary_drop)}",
     )
     lost = drift.lost.share_of_tokens
     yield Check(
         "lost words",
         lost <= limits.max_lost_tokens,
-        f"they were {lost:.1%} of the tokens; max-lost-tokens is {limits.max_lost_tokens:g}",
+        f"they were {lost:.1%} of the tokens; max-lost-tokens is {_share(limits.max_lost_tokens)}",
     )
 
 
@@ -63,7 +64,7 @@ def _scripts(drift: Drift, limits: Thresholds) -> Iterator[Check]:
                 f"{name} script",
                 drop <= limits.max_script_drop,
                 f"{shares[0]:.1%} of the words became {shares[1]:.1%}; "
-                f"max-script-drop is {limits.max_script_drop:g}",
+                f"max-script-drop is {_share(limits.max_script_drop)}",
             )
 
 
@@ -75,7 +76,8 @@ def _loss(drift: Drift, limits: Thresholds) -> Iterator[Check]:
     yield Check(
         "held-out loss",
         new <= old * (1 + limits.max_loss_rise),
-        f"{old:.3f} became {new:.3f}; max-loss-rise is {limits.max_loss_rise:g}",
+        f"{old:.3f} became {new:.3f} ({new / old - 1:+.1%}); "
+        f"max-loss-rise is {_share(limits.max_loss_rise)}",
     )
 
 
@@ -106,3 +108,7 @@ def _drift(drift: Drift, limits: Thresholds) -> Iterator[Check]:
             f"as stored, their cosine is only {stored:.2f}, so vectors kept from the current "
             "version will not match. Use sisg align first",
         )
+
+
+def _share(limit: float) -> str:
+    return f"{limit:g} ({100 * limit:g}%)"

@@ -69,6 +69,8 @@ def writing(root: Root) -> Iterator[Writer]:
 
 def published(root: Root) -> Pointer:
     if not (pointer := root.pointer()):
+        if (root.location / MANIFEST).exists():
+            raise UsageError(f"{root.location} is a model, not a root. See sisg publish.")
         raise UsageError(f"Nothing has been published to {root.location}. See sisg publish.")
     return pointer
 

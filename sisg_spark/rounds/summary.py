@@ -6,6 +6,8 @@ from typing import Any
 from sisg_spark.rounds.plan import ModelSize, Plan, Resources
 from sisg_spark.units import counted, show_bytes
 
+_SMALL_CORPUS = 1_000_000
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -47,4 +49,6 @@ class Summary:
             "traffic": f"at most {show_bytes(size.traffic_bytes(plan.workers))} in a round; "
             f"the weights are {show_bytes(size.bytes)}",
         }
+        if corpus["tokens"] < _SMALL_CORPUS:
+            lines["note"] = "under a million tokens give weak vectors; more --epochs help a little"
         return "\n".join(["Plan", *(f"  {name:<12} {value}" for name, value in lines.items())])

@@ -18,7 +18,7 @@ from sisg_spark.model.stored import Stored
 from sisg_spark.ragged import Array, find_sorted
 from sisg_spark.rounds.plan import CONTEXTS, INPUTS
 from sisg_spark.rounds.run import Run
-from sisg_spark.settings import Settings, recorded
+from sisg_spark.settings import Settings, flag, recorded
 from sisg_spark.storage import Location
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.ngrams import Subwords
@@ -96,9 +96,19 @@ def _placed(
 
 
 def _refuse_differences(model: Stored, pairs: Mapping[str, tuple[object, object]]) -> None:
-    differences = [f"{name} {a}, not {b}" for name, (a, b) in pairs.items() if a != b]
-    if differences:
-        raise UsageError(
-            f"Cannot start from {model.location}, which has {'; '.join(differences)}. "
-            "Use its settings, or train without --warm-start."
+    differing = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+    if differing:
+        found = "; ".join(
+            f"{name} {theirs}, not {ours}" for name, (theirs, ours) in differing.items()
         )
+        flags = " ".join(_as_flag(name, theirs) for name, (theirs, _) in differing.items())
+        raise UsageError(
+            f"Cannot start from {model.location}, which has {found}. "
+            f"Use {flags}, or train without --warm-start."
+        )
+
+
+def _as_flag(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return flag(name if value else f"no_{name}")
+    return f"{flag(name)} {value}"

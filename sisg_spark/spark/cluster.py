@@ -163,8 +163,8 @@ def explained_failures() -> Iterator[None]:
         text = str(error)
         if missing := re.search(r"ModuleNotFoundError: No module named '(\w+)", text):
             raise UsageError(
-                f"The executors' Python lacks {missing[1]}. Install sisg-spark on every executor, "
-                "and point PYSPARK_PYTHON at that Python."
+                f"The executors' Python lacks {missing[1]}. Ship it with the job (see sisg pack), "
+                "or install sisg-spark on every executor and point PYSPARK_PYTHON at that Python."
             ) from error
         if mistake := re.search(r"sisg_spark\.errors\.UsageError: (.*)", text):
             raise UsageError(mistake[1]) from error

@@ -31,6 +31,7 @@ def read(
 ) -> Reading:
     """Tokenise the source into `folder`. Files in the folders `ours` are not input."""
     progress = Progress()
+    progress.hint("Reading the input.")
     if isinstance(source, DataFrame) or not source:
         frame = source if isinstance(source, DataFrame) else _table(cluster, str(settings.table))
         parts = _read_frame(cluster, frame, settings, folder)

@@ -51,7 +51,7 @@ def run_dag(tmp_path):
         "root": str(tmp_path / "root"),
         "work": str(tmp_path / "work"),
         "train": ["--input", f"{tmp_path}/text-{{{{ dag_run.run_after.year // 1000 }}}}", *small],
-        "retrain": ["--warm-start", str(tmp_path / "root")],
+        "warm_start": [],
         "retry_minutes": 0.001,
         'spark.conf."spark.ui.enabled"': "false",
     }

@@ -70,9 +70,9 @@ def test_arrays_untyped_nulls_and_odd_ks(session, sisg, model):
                sisg_text_vector(CAST(array() AS array<string>)),
                sisg_text_vector(CAST(NULL AS array<string>)), sisg_vector(NULL), sisg_tokens(42),
                sisg_nearest('cello', NULL), sisg_nearest('cello', -1),
-               size(sisg_nearest('cello', 1000000))""").collect()
+               size(sisg_nearest('cello', 1000000)), size(sisg_nearest('cello'))""").collect()
     np.testing.assert_array_equal(row[0], model.text_vectors(["cello a celo cello"])[0])
-    assert row[1:] == ([0.0] * model.dim, None, None, ["42"], None, [], len(model.words) - 1)
+    assert row[1:] == ([0.0] * model.dim, None, None, ["42"], None, [], len(model.words) - 1, 10)
 
 
 def test_structured_streaming(session, sisg, model, tmp_path):

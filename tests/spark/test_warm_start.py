@@ -60,7 +60,7 @@ def test_a_fasttext_model_can_be_trained_further(train, corpus, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"dim": 8, "maxn": 5}, "maxn 6, not 5; dim 20, not 8"),
+        ({"dim": 8, "maxn": 5}, "maxn 6, not 5; dim 20, not 8. Use --maxn 6 --dim 20,"),
         ({"buckets": 10}, "buckets 2000000, not 10"),
         ({"algorithm": "cbow"}, "algorithm skipgram, not cbow"),
         ({"tokenizer": "whitespace"}, "tokenizer words, not whitespace"),
