@@ -35,10 +35,8 @@ def add_commands(commands: Any) -> None:
 def _evaluate(options: argparse.Namespace) -> None:
     """Score a model on sets; or with none, by its held-out loss and on generated typos."""
     sets, model = read_sets(options), Stored.checked(Location.of(options.model))
-    words, k = (
-        _COUNT.checked("--analogy-words", options.analogy_words),
-        _COUNT.checked("-k", options.k),
-    )
+    words = _COUNT.checked("--analogy-words", options.analogy_words)
+    k = _COUNT.checked("-k", options.k)
     models = [Stored.checked(Location.of(options.against)), model] if options.against else [model]
     losses = None
     if options.against or options.held_out or not sets:

@@ -135,9 +135,8 @@ def _rollback(options: argparse.Namespace) -> None:
 
 def _pin(options: argparse.Namespace) -> None:
     """Keep a version from being pruned."""
-    _show(
-        versions.pin(options.root, options.version, pinned=not options.undo), as_json=options.json
-    )
+    pointer = versions.pin(options.root, options.version, pinned=not options.undo)
+    _show(pointer, as_json=options.json)
 
 
 def _prune(options: argparse.Namespace) -> None:

@@ -1,6 +1,7 @@
 """One model's scores on several sets."""
 
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 from sisg_spark.evaluation import misspellings
@@ -82,13 +83,8 @@ class Sets:
         """Keep the analogies that this model can be asked, so that two models get the same."""
 
         def known(questions: list[list[str]]) -> list[list[str]]:
-            return [
-                q
-                for q, on in zip(
-                    questions, askable(vectors, questions, ANALOGY_WORDS)[1], strict=True
-                )
-                if on
-            ]
+            _, is_asked = askable(vectors, questions, ANALOGY_WORDS)
+            return list(compress(questions, is_asked))
 
         kept = {
             n: {s: known(q) for s, q in sections.items()} for n, sections in self.analogies.items()

@@ -97,10 +97,8 @@ class Publication:
         others = [version for version in history if version.version != manifest.version]
         is_pinned = any(v.pinned for v in history if v.version == manifest.version)
         new = Version(manifest.version, manifest.run, manifest.run_time, now(), pinned=is_pinned)
-        change = (
-            f"published by force, despite: {', '.join(overruled)}" if overruled else "published"
-        )
-        writer.commit(change, manifest.version, [*others, new])
+        despite = f" by force, despite: {', '.join(overruled)}" if overruled else ""
+        writer.commit(f"published{despite}", manifest.version, [*others, new])
 
 
 def _history(manifest: Manifest, pointer: Pointer) -> list[Check]:
@@ -112,9 +110,8 @@ def _history(manifest: Manifest, pointer: Pointer) -> list[Check]:
         checks.append(Check("rollback", False, "this model was rolled back"))
     if (start := manifest.settings.get("warm_start")) in names:
         checks.append(Check("rollback", False, f"it started from {start}, which was rolled back"))
-    if manifest.run_time < (current := pointer.find(pointer.current).started):
-        finding = (
-            f"its run is older than the current version's: {manifest.run_time} against {current}"
-        )
+    ours, theirs = manifest.run_time, pointer.find(pointer.current).started
+    if ours < theirs:
+        finding = f"its run is older than the current version's: {ours} against {theirs}"
         checks.append(Check("age", False, finding))
     return checks

@@ -99,9 +99,8 @@ def pin(root: Root, name: str, *, pinned: bool) -> Pointer:
         pointer = published(root)
         chosen = pointer.find(name)
         versions = [replace(v, pinned=pinned) if v == chosen else v for v in pointer.versions]
-        return writer.commit(
-            f"{'pinned' if pinned else 'unpinned'} {name}", pointer.current, versions
-        )
+        change = f"{'pinned' if pinned else 'unpinned'} {name}"
+        return writer.commit(change, pointer.current, versions)
 
 
 def prune(root: Root, days: float, *, dry_run: bool) -> list[str]:

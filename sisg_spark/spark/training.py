@@ -82,9 +82,8 @@ class _Attempt:
         self._check_output(earlier)
         is_finishing = earlier and self.settings.finish_interrupted
         if self.settings.warm_start and not is_finishing:
-            self.warm = Stored.at(
-                locate(self.cluster.spark, self.settings.warm_start, self.settings)
-            )
+            location = locate(self.cluster.spark, self.settings.warm_start, self.settings)
+            self.warm = Stored.at(location)
             check_compatible(self.warm, self.settings)
         self.answers = probe(self.cluster, [self.workspace.stage.beside, self.workspace.folder])
         if earlier and is_finishing:

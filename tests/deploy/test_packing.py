@@ -5,6 +5,7 @@ import shutil
 import sys
 import venv
 
+import pyspark
 import pytest
 
 import sisg_spark
@@ -36,7 +37,7 @@ def test_the_packed_job_trains_and_serves_on_bare_workers(packed, corpus, tmp_pa
     assert run(python, "-c", "import numpy", cwd=tmp_path).code == 1
     (tmp_path / "file").touch()  # nothing can be made below a file, not even by root
     bare = {"PATH": f"{python.parent}:/usr/bin:/bin", "HOME": str(tmp_path / "file" / "home")}
-    bare |= {"SPARK_HOME": sisg_spark_home(), "PYSPARK_PYTHON": str(python), "SISG_CACHE_DIR": ""}
+    bare |= {"SPARK_HOME": pyspark.__path__[0], "PYSPARK_PYTHON": str(python), "SISG_CACHE_DIR": ""}
     program, *options, job = packed[1]
     (tmp_path / "query.py").write_text(QUERY)
     with Standalone(tmp_path, cores=1, worker_env=bare | {"TMPDIR": str(tmp_path)}) as cluster:
@@ -63,12 +64,6 @@ def test_the_packed_job_trains_and_serves_on_bare_workers(packed, corpus, tmp_pa
     executable, package = queried.out.partition("RAN")[2].split()
     assert executable.startswith(str(python))
     assert package.endswith("/sisg/lib/sisg_spark/__init__.py")
-
-
-def sisg_spark_home():
-    import pyspark
-
-    return pyspark.__path__[0]
 
 
 def test_a_machine_with_another_python_is_told_so(packed, tmp_path):
