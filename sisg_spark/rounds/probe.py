@@ -1,6 +1,7 @@
 """A first, tiny task: can an executor reach the work folder, and how much memory has it?"""
 
 import contextlib
+import importlib
 import os
 import resource
 import socket
@@ -44,6 +45,8 @@ def probe(executors: Executors, folders: list[Location]) -> list[Answer]:
 
 
 def _answer(places: list[Location]) -> Answer:
+    # A missing library shows now, and all slots import Numba side by side and not one by one.
+    importlib.import_module("sisg_spark.rounds.shards")
     failure = None
     for place in places:
         try:

@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
@@ -50,7 +51,7 @@ def open_session(master: str | None, *, catalog: bool, verbose: bool) -> Iterato
     try:
         yield spark
     finally:
-        spark.stop()
+        _stop(spark)
 
 
 def locate(
@@ -119,6 +120,15 @@ def _launch(master: str | None, *, verbose: bool) -> None:
                 "--master; --verbose shows more."
             ) from None
     SparkContext._ensure_initialized(gateway=gateway)
+
+
+def _stop(spark: SparkSession) -> None:
+    """Stop, without waiting up to a second for the idle thread of PySpark's accumulators."""
+    context: Any = spark.sparkContext
+    if server := getattr(context, "_accumulatorServer", None):
+        context._accumulatorServer = None
+        threading.Thread(target=server.shutdown, daemon=True).start()
+    spark.stop()
 
 
 def _silence(jvm: Any) -> None:
