@@ -1,6 +1,6 @@
 from sisg_spark.cli.fasttext_flags import SPELLINGS, translate
-from sisg_spark.cli.training import JOB_RULES, flag
-from sisg_spark.settings import RULES
+from sisg_spark.cli.training import JOB_RULES
+from sisg_spark.settings import RULES, flag
 from tests.support.commands import sisg
 
 
