@@ -37,7 +37,8 @@ def read_pairs(
     With `if_unclear`, `score_column` applies only where the file does not settle the choice.
     """
     lines = read_lines(file, encoding)
-    rows = max((split_rows(lines, delimiter) for delimiter in DELIMITERS), key=_scored_rows)
+    tables = [split_rows(lines, delimiter) for delimiter in DELIMITERS]
+    rows = max(tables + [_score_last(table) for table in tables], key=_scored_rows)
     starts = Counter(at for row in rows if (at := _words_start(row.cells)) is not None)
     if not starts:
         raise UsageError(f"{file} is no similarity set: no line has two words and then a score.")
@@ -64,6 +65,13 @@ def read_pairs(
         if _number(cells, column) is None or not all(cells[first : first + 2]):
             raise UsageError(f"{file}, line {line}: expected two words and a score in {cells}.")
     return [Pair(c[first], c[first + 1], _number(c, column) or 0.0) for _, c in rows]
+
+
+def _score_last(rows: list[Row]) -> list[Row]:
+    """Move the first column to the end, if the header calls it the score."""
+    if not (rows and _SCORE_NAME.search(rows[0].cells[0])):
+        return []
+    return [Row(line, [*cells[1:], cells[0]]) for line, cells in rows]
 
 
 def _scored_rows(rows: list[Row]) -> int:

@@ -67,6 +67,7 @@ def test_a_bad_line_is_named(tmp_path, text, message):
         ("911 police 8\ncat dog 7\nsun moon 6", ("911", "police", 8)),
         ("w1,w2,relatedness,sd of scores\ncat,dog,7,1", ("cat", "dog", 7)),
         ("Word 1,Word 2,Human (mean),1,2\ncat,dog,7.5,7,8\nsun,moon,6,5,7", ("cat", "dog", 7.5)),
+        ("Human (mean),Word 1,Word 2\n7,cat,dog\n6,sun,moon", ("cat", "dog", 7)),
         ("0,1,2\ncat,dog,7", ("cat", "dog", 7)),
     ],
 )
