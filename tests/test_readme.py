@@ -9,9 +9,12 @@ import sisg_spark
 from tests.support import texts
 from tests.support.commands import PROJECT, run
 
-# CI runs make by itself, tests/deploy installs the package, and a cluster is a local one here.
+# CI runs make by itself, tests/deploy installs the package, and the cluster is on this machine.
 SKIPPED = ("make ", "pip install", "python3 -m venv")
-STAND_INS = {"URL": "'local[2]' --conf spark.ui.enabled=false", "s3://bucket/": "bucket/"}
+STAND_INS = {
+    "URL": "'local-cluster[1,2,1024]' --conf spark.ui.enabled=false",
+    "s3://bucket/": "bucket/",
+}
 
 
 @pytest.mark.slow

@@ -166,6 +166,11 @@ def explained_failures() -> Iterator[None]:
                 f"The executors' Python lacks {missing[1]}. Ship it with the job (see sisg pack), "
                 "or install sisg-spark on every executor and point PYSPARK_PYTHON at that Python."
             ) from error
+        if program := re.search(r'Cannot run program "(.*?)".*error=2,', text):
+            raise UsageError(
+                f"The executors have no Python at {program[1]}. Check spark.pyspark.python, "
+                "PYSPARK_PYTHON and --archives. A local master needs none of them."
+            ) from error
         if mistake := re.search(r"sisg_spark\.errors\.UsageError: (.*)", text):
             raise UsageError(mistake[1]) from error
         python = re.findall(

@@ -66,6 +66,13 @@ def test_the_packed_job_trains_and_serves_on_bare_workers(packed, corpus, tmp_pa
     assert package.endswith("/sisg/lib/sisg_spark/__init__.py")
 
 
+def test_a_python_that_is_not_there_is_named(packed, corpus, tmp_path):
+    program, *options = packed[1]
+    local = ["--master", "local[1]", "--conf", "spark.ui.enabled=false"]
+    done = run(program, *local, *options, "--input", corpus, "--output", "model", cwd=tmp_path)
+    assert (done.code, "no Python at ./sisg/python" in done.out) == (2, True), done
+
+
 def test_a_machine_with_another_python_is_told_so(packed, tmp_path):
     shutil.unpack_archive(packed[0] / "sisg.tar.gz", tmp_path)
     refused = run(tmp_path / "python", "-c", "pass", env={"SISG_PYTHON": "no-such-python"})
