@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from sisg_spark.evaluation.pairs import Pair
 from sisg_spark.model.vectors import Vectors, unit
-from sisg_spark.ragged import Array
+from sisg_spark.ragged import Array, steps
 from sisg_spark.text.lexicon import UNKNOWN
 
 _RESAMPLES = 1000
@@ -25,9 +25,8 @@ class Similarity:
 def score_similarity(vectors: Vectors, pairs: list[Pair], *, null_oov: bool) -> Similarity:
     """Score every pair. With `null_oov`, one with an unseen word has a cosine of 0."""
     cosines, is_unseen = np.zeros(len(pairs)), np.zeros(len(pairs), np.bool_)
-    step = max(_BATCH_FLOATS // vectors.dim, 1)
-    for batch in (slice(at, at + step) for at in range(0, len(pairs), step)):
-        sides = [pa.array([pair[side] for pair in pairs[batch]]) for side in (0, 1)]
+    for batch in steps(range(len(pairs)), max(_BATCH_FLOATS // vectors.dim, 1)):
+        sides = [pa.array([pairs[at][side] for at in batch]) for side in (0, 1)]
         cosines[batch] = np.einsum("ij,ij->i", *(unit(vectors.of_words(side)) for side in sides))
         for side in sides:
             is_unseen[batch] |= vectors.find(side) == UNKNOWN

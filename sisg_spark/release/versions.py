@@ -36,7 +36,6 @@ class Writer:
         pointer = Pointer(self.pointer.number + 1 if self.pointer else 1, change, current, versions)
         self.check()
         self._root.point(pointer)
-        self.pointer = pointer
         return pointer
 
     def check(self) -> None:

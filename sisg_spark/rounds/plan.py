@@ -213,9 +213,7 @@ def _negative_reuse(settings: Settings, size: ModelSize, workers: int) -> int:
     """Reuse saves fetching rows from memory, but its noise adds up when workers are merged."""
     if size.words * size.width * 4 <= _CACHE_BYTES:
         return 1
-    if (
-        settings.algorithm == "cbow"
-    ):  # it draws few negatives: reuse would cost a point, for nothing
+    if settings.algorithm == "cbow":  # it draws few negatives, so reuse only costs a point
         return 1
     return 8 if workers <= 2 else 4 if workers <= 8 else 1
 
