@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from sisg_spark.corpus.counting import Vocabulary
+from sisg_spark.corpus.vocabulary import Vocabulary
 from sisg_spark.errors import UsageError
 from sisg_spark.settings import Settings
-from sisg_spark.units import show_bytes
+from sisg_spark.display.units import show_bytes
 
 INPUTS, CONTEXTS = "inputs", "contexts"
 

@@ -11,23 +11,23 @@ from sisg_spark.corpus.chunks import Reading
 from sisg_spark.errors import TransientError
 from sisg_spark.model.format import Manifest, now
 from sisg_spark.model.stored import Stored
-from sisg_spark.progress import Progress
-from sisg_spark.rounds.loop import Trainer
+from sisg_spark.display.progress import Progress
+from sisg_spark.training.trainer import Trainer
 from sisg_spark.rounds.plan import ModelSize, Plan, Resources, check_memory, make_plan, threads_for
-from sisg_spark.rounds.probe import Answer, probe
-from sisg_spark.rounds.run import Checkpoint, Run, corpus_figures
-from sisg_spark.rounds.summary import Summary
-from sisg_spark.rounds.warm_start import check_compatible, check_tokenizer
+from sisg_spark.training.probe import Answer, probe
+from sisg_spark.rounds.checkpoint import Checkpoint, Run, corpus_figures
+from sisg_spark.training.summary import Summary
+from sisg_spark.training.warm_start import check_compatible, check_tokenizer
 from sisg_spark.rounds.workspace import Workspace
 from sisg_spark.settings import Settings, changed_since, recorded
 from sisg_spark.spark import reading
 from sisg_spark.spark.cluster import Cluster
-from sisg_spark.spark.corpus import Corpus
-from sisg_spark.spark.reading import Source
+from sisg_spark.corpus.corpus import Corpus
+from sisg_spark.spark.input import Source
 from sisg_spark.spark.session import locate
-from sisg_spark.storage import Location, unique
+from sisg_spark.storage.location import Location, unique
 from sisg_spark.text.ngrams import Subwords
-from sisg_spark.units import show_seconds
+from sisg_spark.display.units import show_seconds
 
 
 def train(
