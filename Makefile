@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 OLD_SPARK := .venv-spark35
 AIRFLOW := .venv-airflow
-ON_OLD_SPARK := tests/spark tests/test_ml.py tests/cli/test_training.py
+ON_OLD_SPARK := tests/spark tests/corpus tests/training tests/test_ml.py tests/cli/test_train.py
 BIN := $(abspath $(VENV))/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt
 SUBMIT := spark-submit --master 'local[*]' --conf spark.ui.enabled=false \

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sisg_spark.errors import SisgError, TransientError, UsageError
-    from sisg_spark.model.model import Model, load
+    from sisg_spark.lookup.model import Model, load
     from sisg_spark.settings import Settings
     from sisg_spark.spark.functions import register
     from sisg_spark.spark.training import train
@@ -25,12 +25,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Model": "model.model",
+    "Model": "lookup.model",
     "Settings": "settings",
     "SisgError": "errors",
     "TransientError": "errors",
     "UsageError": "errors",
-    "load": "model.model",
+    "load": "lookup.model",
     "register": "spark.functions",
     "train": "spark.training",
 }

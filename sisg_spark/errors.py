@@ -18,7 +18,11 @@ class TooLittleTextError(UsageError):
 
 
 class DivergedError(UsageError):
-    """The weights blew up, and training more cautiously did not help."""
+    """The weights blew up, and training with more damping did not help."""
+
+
+class NoLossError(UsageError):
+    """These models have no loss that could be compared."""
 
 
 class RefusedError(SisgError):

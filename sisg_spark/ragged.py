@@ -1,6 +1,7 @@
 """Lists of unequal lists, held as two flat arrays, and the index arithmetic around them."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,12 @@ class Ragged(NamedTuple):
 def steps(span: range, size: int) -> Iterator[range]:
     """Cut a range into pieces of `size`, of which the last may be shorter."""
     return (span[start : start + size] for start in range(0, len(span), size))
+
+
+def divide(span: range, parts: int) -> list[range]:
+    """Cut a range into `parts` whose lengths differ by at most one."""
+    edges = [span.start + len(span) * part // parts for part in range(parts + 1)]
+    return [range(start, stop) for start, stop in pairwise(edges)]
 
 
 def find_sorted(known: Array, wanted: Array) -> Array:

@@ -1,7 +1,7 @@
 import re
 
 from sisg_spark.cli.options import default_of
-from sisg_spark.cli.training import JOB_RULES
+from sisg_spark.cli.train import JOB_RULES
 from sisg_spark.settings import RULES, flag
 from tests.support.commands import PROJECT
 

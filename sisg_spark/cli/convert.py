@@ -1,16 +1,17 @@
 """The commands that write a model in another shape."""
 
 import argparse
+import logging
 from collections.abc import Callable
 from typing import Any
 
 from sisg_spark.cli.options import add_output_flags
-from sisg_spark.exchange.compressing import compress
-from sisg_spark.exchange.exporting import export
-from sisg_spark.exchange.importing import import_model
-from sisg_spark.progress import Progress
-from sisg_spark.storage import Location
+from sisg_spark.convert.exporter import export
+from sisg_spark.convert.importer import import_model
+from sisg_spark.model.quantisation import compress
+from sisg_spark.storage.location import Location
 
+log = logging.getLogger(__name__)
 _COMMANDS: dict[str, tuple[Callable[..., object], str, str, str]] = {
     "export": (export, "MODEL", "FILE.bin|FILE.vec", "Write a model as a fastText file."),
     "import": (import_model, "FILE", "MODEL", "Make a model from fastText's .bin or .vec."),
@@ -29,4 +30,4 @@ def add_commands(commands: Any) -> None:
 def _convert(options: argparse.Namespace) -> None:
     convert, output = _COMMANDS[options.command][0], Location.of(options.output)
     convert(Location.of(options.source), output, overwrite=options.overwrite)
-    Progress().say(f"Wrote {output}.")
+    log.info(f"Wrote {output}.")

@@ -2,17 +2,22 @@
 
 import argparse
 import json
-from typing import Any
+import logging
+from typing import TYPE_CHECKING, Any
 
 from sisg_spark.cli.options import add_model_command, add_output_flags, add_set_flags, read_sets
-from sisg_spark.evaluation.loss import Losses, NoLossError, held_out_losses
+from sisg_spark.display.tables import TextTable, joined
+from sisg_spark.errors import NoLossError
 from sisg_spark.evaluation.scores import ANALOGY_WORDS
-from sisg_spark.evaluation.sets import read_text
-from sisg_spark.model.stored import Stored
-from sisg_spark.progress import Progress
+from sisg_spark.evaluation.word_sets import read_text
+from sisg_spark.lookup.vectors import Vectors
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Rule
-from sisg_spark.storage import Location
-from sisg_spark.tables import Table, joined
+from sisg_spark.storage.location import Location
+
+log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from sisg_spark.evaluation.loss import Losses
 
 _COUNT = Rule("evaluate", int, "", 1)
 
@@ -34,14 +39,16 @@ def add_commands(commands: Any) -> None:
 
 def _evaluate(options: argparse.Namespace) -> None:
     """Score a model on sets; or with none, by its held-out loss and on generated typos."""
-    sets, model = read_sets(options), Stored.checked(Location.of(options.model))
+    sets, model = read_sets(options), StoredModel.checked(Location.of(options.model))
     words = _COUNT.checked("--analogy-words", options.analogy_words)
     k = _COUNT.checked("-k", options.k)
-    models = [Stored.checked(Location.of(options.against)), model] if options.against else [model]
+    models = (
+        [StoredModel.checked(Location.of(options.against)), model] if options.against else [model]
+    )
     losses = None
     if options.against or options.held_out or not sets:
         losses = _losses(models, options)
-    vectors = model.vectors()
+    vectors = Vectors.of(model)
     scores = (sets or sets.with_typos_of(vectors)).score(
         vectors, null_oov=options.null_oov, analogy_words=words, k=k
     )
@@ -55,31 +62,33 @@ def _report(options: argparse.Namespace) -> None:
     """Write one HTML page about a model."""
     from sisg_spark.evaluation.report import write_report  # Matplotlib is slow to import
 
-    model, output = Stored.checked(Location.of(options.model)), Location.of(options.output)
+    model, output = StoredModel.checked(Location.of(options.model)), Location.of(options.output)
     write_report(model, read_sets(options), output, overwrite=options.overwrite)
-    Progress().say(f"Wrote {output}.")
+    log.info(f"Wrote {output}.")
 
 
-def _losses(models: list[Stored], options: argparse.Namespace) -> Losses | None:
+def _losses(models: list[StoredModel], options: argparse.Namespace) -> "Losses | None":
+    from sisg_spark.evaluation.loss import held_out_losses  # Numba is slow to import
+
     file = options.held_out and Location.of(options.held_out)
     try:
         return held_out_losses(models, read_text(file, options.set_encoding) if file else None)
     except NoLossError as error:
         if options.against or options.held_out:
             raise
-        Progress().warn(f"There is no held-out loss. {error}")
+        log.warning(f"There is no held-out loss. {error}")
         return None
 
 
-def _losses_json(found: Losses) -> dict[str, Any]:
+def _losses_json(found: "Losses") -> dict[str, Any]:
     *against, loss = found.losses
     counts = {"pairs": found.pairs, "tokens": found.tokens, "left_out": found.left_out}
     return {"loss": loss, "against_loss": against[0] if against else None, **counts}
 
 
-def _losses_table(models: list[Stored], found: Losses) -> Table:
+def _losses_table(models: list[StoredModel], found: "Losses") -> TextTable:
     rows = [
         (model.location, f"{loss:.4f}", found.pairs, found.left_out)
         for model, loss in zip(models, found.losses, strict=True)
     ]
-    return Table(("held-out text", "loss", "pairs", "tokens left out"), rows[::-1])
+    return TextTable(("held-out text", "loss", "pairs", "tokens left out"), rows[::-1])

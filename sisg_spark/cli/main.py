@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from importlib import metadata
 from typing import Any, NoReturn
 
-from sisg_spark.cli import converting, evaluating, fasttext_flags, looking, releasing, training
+from sisg_spark.cli import convert, evaluate, fasttext_flags, pack, query, release, train
+from sisg_spark.display.console import console_log
 from sisg_spark.errors import SisgError, TransientError, UsageError
 from sisg_spark.settings import suggestion
 
@@ -32,7 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8" if is_ascii else None, errors="backslashreplace")
     try:
         options = _parse(arguments)
-        options.run(options)
+        with console_log(always=True):
+            options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `sisg nearest ... | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -59,7 +61,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="sisg", description="Train subword word vectors on Spark, and use them.")
     parser.add_argument("--version", action="version", version=_version())
     commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
-    for group in (training, looking, evaluating, releasing, converting):
+    for group in (train, pack, query, evaluate, release, convert):
         group.add_commands(commands)
     if arguments and arguments[0] == "train":
         arguments = ["train", *fasttext_flags.translate(arguments[1:])]

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from sisg_spark.errors import UsageError
-from sisg_spark.evaluation import sets
-from sisg_spark.evaluation.pairs import read_pairs
+from sisg_spark.evaluation import word_sets
 from sisg_spark.evaluation.scores import Sets
+from sisg_spark.evaluation.similarity_sets import read_pairs
 from sisg_spark.settings import Rule, Settings, flag, read_settings_file
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 
 Run = Callable[[argparse.Namespace], None]
 _LARGEST_CONFIG = 1 << 20
@@ -59,8 +59,11 @@ def read_sets(options: argparse.Namespace) -> Sets:
             name: read_pairs(file, encoding, column, if_unclear=len(options.similarity) > 1)
             for name, file in _named(options.similarity).items()
         },
-        {n: sets.read_analogies(f, encoding) for n, f in _named(options.analogies).items()},
-        {n: sets.read_misspellings(f, encoding) for n, f in _named(options.misspellings).items()},
+        {n: word_sets.read_analogies(f, encoding) for n, f in _named(options.analogies).items()},
+        {
+            n: word_sets.read_misspellings(f, encoding)
+            for n, f in _named(options.misspellings).items()
+        },
     )
 
 

@@ -2,16 +2,18 @@
 
 import argparse
 import json
+import logging
 from typing import Any
 
 from sisg_spark.cli.options import add_model_command
-from sisg_spark.model.model import Model, load
-from sisg_spark.model.stored import Stored
-from sisg_spark.progress import Progress
-from sisg_spark.storage import Location
-from sisg_spark.tables import printable
+from sisg_spark.display.tables import printable
+from sisg_spark.display.units import show_bytes
+from sisg_spark.lookup.model import Model, load
+from sisg_spark.model.stored import StoredModel
+from sisg_spark.storage.location import Location
 from sisg_spark.text.tokenizers import TOKENIZERS, TokenizerRules
-from sisg_spark.units import show_bytes
+
+log = logging.getLogger(__name__)
 
 
 def add_commands(commands: Any) -> None:
@@ -46,14 +48,14 @@ def _typed(argument: str) -> str:
 
 def _tokenize(options: argparse.Namespace) -> None:
     """Show the tokens of a text, as training and look-up would see them."""
-    rules = Stored.at(Location.of(options.model)).manifest.tokenizer if options.model else None
+    rules = StoredModel.at(Location.of(options.model)).manifest.tokenizer if options.model else None
     tokens = (rules or TokenizerRules(options.tokenizer)).tokenizer.split(" ".join(options.text))
     print(json.dumps(tokens) if options.json else " ".join(map(printable, tokens)))
 
 
 def _info(options: argparse.Namespace) -> None:
     """Check a model's files, and describe it."""
-    location, manifest = Stored.checked(Location.of(options.model))
+    location, manifest = StoredModel.checked(Location.of(options.model))
     if options.json:
         print(json.dumps(manifest.to_json()))
         return
@@ -102,7 +104,7 @@ def _explain(options: argparse.Namespace) -> None:
 def _warn_of_zeros(model: Model, words: list[str]) -> None:
     for word, vector in zip(words, model.vectors(words), strict=True):
         if not vector.any():
-            Progress().warn(f"{word!r} has no vector: it is unknown, and so are all its n-grams.")
+            log.warning(f"{word!r} has no vector: it is unknown, and so are all its n-grams.")
 
 
 def _print_scored(rows: list[tuple[str, float]], *names: str, as_json: bool) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 from typing import Any
 
 from sisg_spark.cli.options import (
@@ -14,20 +15,21 @@ from sisg_spark.cli.options import (
     chosen_values,
     read_sets,
 )
+from sisg_spark.display.tables import TextTable, joined, printable
 from sisg_spark.errors import RefusedError
+from sisg_spark.lookup.vectors import Vectors
 from sisg_spark.model.root import Pointer, Root
-from sisg_spark.model.stored import Stored
-from sisg_spark.progress import Progress
-from sisg_spark.records import to_json
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.release import versions
 from sisg_spark.release.alignment import align
 from sisg_spark.release.drift import measure_drift
-from sisg_spark.release.publishing import Publication
+from sisg_spark.release.publish import Publication
 from sisg_spark.release.thresholds import GATE_RULES, Thresholds
 from sisg_spark.settings import Rule
-from sisg_spark.storage import Location
-from sisg_spark.tables import Table, joined, printable
+from sisg_spark.storage.location import Location
+from sisg_spark.storage.records import to_json
 
+log = logging.getLogger(__name__)
 _DAYS = Rule("prune", float, "", 0, 36_500)
 _OUTCOMES = {
     "published": "is published",
@@ -75,10 +77,10 @@ def _add_root_command(commands: Any, name: str, run: Run) -> argparse.ArgumentPa
 
 def _align(options: argparse.Namespace) -> None:
     """Rotate a model onto another's coordinates. Its neighbours do not change."""
-    model, target = (Stored.checked(Location.of(path)) for path in (options.model, options.to))
+    model, target = (StoredModel.checked(Location.of(path)) for path in (options.model, options.to))
     output = Location.of(options.output)
     done = align(model, target, output, overwrite=options.overwrite)
-    Progress().say(f"Wrote {output}.")
+    log.info(f"Wrote {output}.")
     text = (
         f"The mean cosine of {done.words:,} frequent words went from {done.cosine_before:.3f} "
         f"to {done.cosine_after:.3f}."
@@ -89,24 +91,24 @@ def _align(options: argparse.Namespace) -> None:
 def _drift(options: argparse.Namespace) -> None:
     """Show what changed between two models."""
     sets = read_sets(options)
-    old, new = (Stored.checked(Location.of(path)) for path in (options.old, options.new))
-    drift = measure_drift(old, new, sets.with_typos_of(old.vectors()))
+    old, new = (StoredModel.checked(Location.of(path)) for path in (options.old, options.new))
+    drift = measure_drift(old, new, sets.with_typos_of(Vectors.of(old)))
     if drift.why_no_loss:
-        Progress().warn(f"There is no held-out loss. {drift.why_no_loss}")
+        log.warning(f"There is no held-out loss. {drift.why_no_loss}")
     print(json.dumps(to_json(drift)) if options.json else joined(drift.tables()))
 
 
 def _publish(options: argparse.Namespace) -> None:
     """Make a model a root's current version, if it passes the gate."""
     thresholds, sets = Thresholds(**chosen_values(options, GATE_RULES)), read_sets(options)
-    model, root = Stored.checked(Location.of(options.model)), Root(Location.of(options.to))
+    model, root = StoredModel.checked(Location.of(options.model)), Root(Location.of(options.to))
     publication = Publication(model, root, sets, thresholds, options.force)
     verdict = publication.rehearse() if options.dry_run else publication.carry_out()
     rows = [(check.name, _MARKS[check.passed], check.finding) for check in verdict.checks]
     if options.json:
         print(json.dumps(to_json(verdict)))
     elif rows:
-        print(Table(("check", "", ""), rows).text())
+        print(TextTable(("check", "", ""), rows).text())
     failures = printable(" ".join(f"[{check.name}: {check.finding}]" for check in verdict.failed))
     if verdict.outcome == "refused":
         raise RefusedError(
@@ -114,9 +116,9 @@ def _publish(options: argparse.Namespace) -> None:
             "--force overrules the gate."
         )
     if failures:
-        Progress().warn(f"--force overrules the gate: {failures}.")
+        log.warning(f"--force overrules the gate: {failures}.")
     if verdict.previous and (notes := [c.name for c in verdict.checks if c.passed is None]):
-        Progress().warn(f"The gate did not vouch for: {printable(', '.join(notes))}.")
+        log.warning(f"The gate did not vouch for: {printable(', '.join(notes))}.")
     if not options.json:
         print(f"Version {verdict.version} {_OUTCOMES[verdict.outcome]}.")
 
@@ -130,7 +132,7 @@ def _rollback(options: argparse.Namespace) -> None:
     """Make an earlier version current again."""
     pointer = versions.roll_back(options.root, options.to)
     _show(pointer, as_json=options.json)
-    Progress().say(f"Version {pointer.current} is current.")
+    log.info(f"Version {pointer.current} is current.")
 
 
 def _pin(options: argparse.Namespace) -> None:
@@ -144,7 +146,7 @@ def _prune(options: argparse.Namespace) -> None:
     days = _DAYS.checked("--keep-days", options.keep_days)
     names = versions.prune(options.root, days, dry_run=options.dry_run)
     if not names:
-        Progress().say(
+        log.info(
             f"Every version is current, the one before, pinned, or within --keep-days {days:g}."
         )
     text = f"{'Would prune' if options.dry_run else 'Pruned'} {', '.join(names) or 'nothing'}."
@@ -162,4 +164,4 @@ def _show(pointer: Pointer, *, as_json: bool) -> None:
         marks = {"current": not v.retired, "pinned": v.pinned, "rolled back": v.rolled_back}
         times = (time[:19].replace("T", " ") for time in (v.started, v.published))
         rows.append((v.version, *times, ", ".join(mark for mark, on in marks.items() if on)))
-    print(Table(("version", "run started (UTC)", "published", ""), rows).text())
+    print(TextTable(("version", "run started (UTC)", "published", ""), rows).text())

@@ -1,25 +1,22 @@
-"""The commands that run or ship training. Their flags derive from `Settings`."""
+"""The commands that train. Their flags derive from `Settings`."""
 
 import argparse
 import json
-import shlex
-import sys
+import logging
 from collections.abc import Mapping
 from typing import Any
 
 from sisg_spark.cli.options import (
     add_command,
-    add_output_flags,
     add_set_flags,
     add_settings,
     chosen_values,
     read_sets,
 )
 from sisg_spark.errors import UsageError
-from sisg_spark.progress import Progress
 from sisg_spark.settings import RULES, Rule, Settings
-from sisg_spark.storage import Location
 
+log = logging.getLogger(__name__)
 JOB_RULES = {
     "input": Rule("job", tuple, "A file, folder or glob of text. May be given many times."),
     "output": Rule("job", str, "The folder of the model."),
@@ -44,15 +41,14 @@ def add_commands(commands: Any) -> None:
     for parser, rules in ((train, JOB_RULES | RULES), (sweep, SWEEP_RULES)):
         add_settings(parser, rules)
         parser.add_argument("--verbose", action="store_true", help="Show Spark's log.")
-    add_output_flags(add_command(commands, "pack", _pack, json=False), "FOLDER")
 
 
 def _train(options: argparse.Namespace) -> None:
     """Train a model on Spark."""
     inputs, output, master, settings = _job(options, JOB_RULES | RULES)
     with _session(master, settings, verbose=options.verbose) as spark:
-        from sisg_spark.rounds.summary import Summary
         from sisg_spark.spark.training import run_training
+        from sisg_spark.training.summary import Summary
 
         outcome = run_training(spark, inputs, output, settings)
     if options.json:
@@ -69,23 +65,12 @@ def _sweep(options: argparse.Namespace) -> None:
     sweep = Sweep(options.experiment, settings, read_sets(options))
     with _session(master, settings, verbose=options.verbose) as spark:
         from sisg_spark.spark.session import locate
-        from sisg_spark.spark.sweeping import train_all
+        from sisg_spark.spark.training import run_sweep
 
         folder = locate(spark, output, settings)
-        models = train_all(spark, inputs, folder, sweep.trainings)
+        models = run_sweep(spark, inputs, folder, sweep.trainings)
     table = sweep.write(models, folder)
     print(json.dumps(table.to_json()) if options.json else table.text())
-
-
-def _pack(options: argparse.Namespace) -> None:
-    """Build what spark-submit ships to executors that have nothing of ours installed."""
-    from sisg_spark.packing import ARCHIVE, JOB, pack  # a packed driver lacks what this imports
-
-    pack(folder := Location.of(options.output), overwrite=options.overwrite)
-    Progress().say(f"Wrote {folder}. Submit it with this, plus --master, --input and --output:")
-    python = ["spark.pyspark.python=./sisg/python", f"spark.pyspark.driver.python={sys.executable}"]
-    flags = ["--archives", f"{folder / ARCHIVE}#sisg", "--conf", python[0], "--conf", python[1]]
-    print(shlex.join(["spark-submit", *flags, str(folder / JOB)]))
 
 
 def _job(
@@ -107,5 +92,5 @@ def _session(master: str | None, settings: Settings, *, verbose: bool) -> Any:
         from sisg_spark.spark.session import open_session
     except ModuleNotFoundError as error:
         raise UsageError(f"Training needs {error.name}. Install it with pip.") from None
-    Progress().hint("Starting Spark.")
+    log.debug("Starting Spark.")
     return open_session(master, catalog=bool(settings.table), verbose=verbose)

@@ -1,1 +1,1 @@
-"""Models in other shapes: fastText's files, in and out, and the 8-bit serving copy."""
+"""fastText's and word2vec's files, in and out."""

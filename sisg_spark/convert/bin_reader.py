@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sisg_spark.convert import fasttext_format as layout
 from sisg_spark.errors import UsageError
-from sisg_spark.exchange import fasttext_format as layout
+from sisg_spark.lookup.vectors import row_means
 from sisg_spark.model.format import PART_FLOATS, empty_subwords
-from sisg_spark.model.vectors import row_means
 from sisg_spark.ragged import Array, Ragged, steps
 from sisg_spark.settings import RULES
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 from sisg_spark.text.ngrams import Subwords
 
 _PASS_FLOATS = 1 << 25  # of word vectors that are summed in one pass over the buckets
@@ -41,7 +41,7 @@ class BinReader:
             raise self._refusal(f"has fastText's format version {version}, which is unknown")
         self.settings = self._read_settings()
         self._words, self._counts = self._read_dictionary()
-        self.respelt = 0
+        self.invalid_words = 0
 
         words, self._dim = len(self._words), self.settings["dim"]
         self._inputs, rows = self._skip_matrix(size)
@@ -60,7 +60,7 @@ class BinReader:
         for group in steps(range(size), min(_PASS_FLOATS // self._dim, _PASS_WORDS)):
             vectors = self._word_vectors(group)
             for span in steps(group, step):
-                words = self._spelt(span)
+                words = self._decoded(span)
                 vector = vectors[span.start - group.start : span.stop - group.start]
                 counts = self._counts[span.start : span.stop]
                 yield "words", {"word": words, "count": counts, "vector": vector}
@@ -91,10 +91,10 @@ class BinReader:
             vectors[users] += row_means(self._bucket_rows(span), rows, divisors[users])
         return vectors
 
-    def _spelt(self, span: range) -> pa.Array:
+    def _decoded(self, span: range) -> pa.Array:
         raw = self._words[span.start : span.stop].to_pylist()
         words = [word.decode(errors="backslashreplace") for word in raw]
-        self.respelt += sum(
+        self.invalid_words += sum(
             word.encode() != bytes_ for word, bytes_ in zip(words, raw, strict=True)
         )
         return pa.array(words, pa.string())

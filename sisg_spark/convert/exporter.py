@@ -1,20 +1,21 @@
 """Writing a model as fastText's .bin or .vec, a few rows at a time."""
 
+import logging
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow.compute as pc
 
+from sisg_spark.convert import fasttext_format as layout
 from sisg_spark.errors import UsageError
-from sisg_spark.exchange import fasttext_format as layout
+from sisg_spark.lookup.vectors import Vectors
 from sisg_spark.model.format import Manifest
-from sisg_spark.model.stored import Stored
-from sisg_spark.model.vectors import Vectors
-from sisg_spark.progress import Progress
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import steps
 from sisg_spark.settings import Settings, recorded
-from sisg_spark.storage import Location, check_new_file
+from sisg_spark.storage.location import Location, check_new_file
 
+log = logging.getLogger(__name__)
 _BATCH_FLOATS = 1 << 20
 # What ends a word for each format's readers. NUL ends one for fastText's own in both.
 _UNWRITABLE = {".bin": r"\x00", ".vec": r"[\x00 \t\n\v\f\r]"}
@@ -25,15 +26,15 @@ def export(source: Location, output: Location, *, overwrite: bool) -> None:
     if suffix not in _UNWRITABLE:
         raise UsageError(f"The output must end in .bin or .vec, which {output.name} does not.")
     check_new_file(output, overwrite=overwrite)
-    model = Stored.checked(source)
+    model = StoredModel.checked(source)
     if model.manifest.subwords.jamo and suffix == ".bin":
         raise UsageError(
             "This model takes its n-grams over jamo, which fastText cannot reproduce: it would "
             "give wrong vectors for unseen words. A .vec holds the known words correctly."
         )
     if model.manifest.subwords.jamo:
-        Progress().warn("fastText cannot reproduce n-grams over jamo, so only known words go.")
-    vectors = model.vectors()
+        log.warning("fastText cannot reproduce n-grams over jamo, so only known words go.")
+    vectors = Vectors.of(model)
     words = vectors.lexicon.words
     if len(refused := words.filter(pc.match_substring_regex(words, _UNWRITABLE[suffix]))):
         raise UsageError(
@@ -54,7 +55,7 @@ def _vec(vectors: Vectors) -> Iterator[bytes]:
         yield "".join(line % (word, *row) for word, row in rows).encode()
 
 
-def _bin(model: Stored, vectors: Vectors) -> Iterator[bytes]:
+def _bin(model: StoredModel, vectors: Vectors) -> Iterator[bytes]:
     words, counts, dim = vectors.lexicon.words, vectors.arrays.counts.clip(1), vectors.dim
     arguments = _arguments(model.manifest)
     yield layout.SIGNATURE.pack(layout.MAGIC, layout.VERSION) + layout.ARGUMENTS.pack(*arguments)

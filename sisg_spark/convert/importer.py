@@ -1,37 +1,39 @@
 """Making a model from a fastText file, in bounded memory."""
 
 import io
+import logging
 import shutil
 import tempfile
 from typing import Any
 
-from sisg_spark.cache import cache_folder
-from sisg_spark.compression import open_plain
-from sisg_spark.exchange.bin_reader import BinReader, is_bin
-from sisg_spark.exchange.vec_reader import VecReader
+from sisg_spark.convert.bin_reader import BinReader, is_bin
+from sisg_spark.convert.vec_reader import VecReader
 from sisg_spark.model.format import Manifest, write_part
 from sisg_spark.model.staging import new_model
-from sisg_spark.progress import Progress
-from sisg_spark.storage import Location
+from sisg_spark.storage.cache import cache_folder
+from sisg_spark.storage.compressed import open_plain
+from sisg_spark.storage.location import Location
 from sisg_spark.text.tokenizers import TokenizerRules
+
+log = logging.getLogger(__name__)
 
 
 def import_model(file: Location, output: Location, *, overwrite: bool) -> Manifest:
     """Read a .bin or a .vec, which is known by its content, and may be compressed."""
-    with open_plain(file) as (stream, head), new_model(output, overwrite=overwrite) as stage:
+    with open_plain(file) as (stream, head), new_model(output, overwrite=overwrite) as staging:
         reader: BinReader | VecReader
         if is_bin(head):
             reader = BinReader(file, stream if stream.seekable() else _spooled(stream))
         else:
             reader = VecReader(file, io.BufferedReader(stream) if stream.seekable() else stream)
         files = [
-            write_part(stage.folder, table, number, columns)
+            write_part(staging.folder, table, number, columns)
             for number, (table, columns) in enumerate(reader.parts())
         ]
-        if reader.respelt:
-            Progress().warn(
-                f"{reader.respelt:,} word(s) are not valid UTF-8. They keep their vectors, and "
-                "their stray bytes are spelt as \\xNN."
+        if reader.invalid_words:
+            log.warning(
+                f"{reader.invalid_words:,} word(s) are not valid UTF-8. They keep their "
+                "vectors, and their invalid bytes are written as \\xNN."
             )
         manifest = Manifest(
             settings=reader.settings | {"tokenizer": "whitespace"},
@@ -39,7 +41,7 @@ def import_model(file: Location, output: Location, *, overwrite: bool) -> Manife
             corpus={"imported_from": file.name},
             files=files,
         )
-        stage.install(manifest)
+        staging.install(manifest)
     return manifest
 
 

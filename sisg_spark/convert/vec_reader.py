@@ -3,6 +3,7 @@
 import codecs
 import io
 import itertools
+import logging
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -12,10 +13,10 @@ import pyarrow as pa
 
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import PART_FLOATS, empty_subwords
-from sisg_spark.progress import Progress
 from sisg_spark.settings import RULES
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 
+log = logging.getLogger(__name__)
 _NUMBER = re.compile(rb"-?\d*\.?\d+(e[-+]?\d+)?")
 _LONGEST_LINE = 1 << 21
 
@@ -24,7 +25,7 @@ class VecReader:
     """Such a file has no n-grams and no counts: unseen words get zeros, and counts are 0."""
 
     def __init__(self, file: Location, stream: Any) -> None:
-        self._file, self._lines, self.respelt = file, self._numbered(stream), 0
+        self._file, self._lines, self.invalid_words = file, self._numbered(stream), 0
         first = next(self._lines, (1, b""))
         fields = first[1].split()
         self._promised: int | None = None
@@ -54,9 +55,7 @@ class VecReader:
             columns = {"word": pa.array(words).take(rows), "vector": vectors[rows]}
             yield "words", columns | {"count": np.zeros(len(rows), np.int64)}
         if total > len(seen):
-            Progress().warn(
-                f"{total - len(seen):,} word(s) come again. Each keeps its first vector."
-            )
+            log.warning(f"{total - len(seen):,} word(s) come again. Each keeps its first vector.")
         if not total or self._promised not in (None, total):
             raise UsageError(
                 f"{self._file} is truncated or damaged: its first line promises "
@@ -83,7 +82,7 @@ class VecReader:
             )
         row[:] = values
         spelt = word.decode(errors="backslashreplace")
-        self.respelt += spelt.encode() != word
+        self.invalid_words += spelt.encode() != word
         return spelt
 
     def _numbered(self, stream: Any) -> Iterator[tuple[int, bytes]]:
@@ -93,9 +92,7 @@ class VecReader:
             if len(line) == _LONGEST_LINE:
                 raise UsageError(f"{self._file}, line {number:,}: over 2 MB, so this is no .vec.")
             if number > 1 and not line.endswith(("\n", " ")):
-                Progress().warn(
-                    f"{self._file} has no final line end. Check that it is not cut short."
-                )
+                log.warning(f"{self._file} has no final line end. Check that it is not cut short.")
             content = line.encode("latin-1")
             if content := (
                 content if number > 1 else content.removeprefix(codecs.BOM_UTF8)

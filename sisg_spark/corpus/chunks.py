@@ -13,14 +13,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sisg_spark import archives
 from sisg_spark.ragged import Ragged, runs
 from sisg_spark.settings import Settings
 from sisg_spark.sources.columns import is_list
 from sisg_spark.sources.decoding import cell_as_utf8
 from sisg_spark.sources.formats import reader_for, text_columns
-from sisg_spark.sources.passages import PASSAGE_BYTES, Split, passages
-from sisg_spark.storage import Location
+from sisg_spark.sources.splits import BLOCK_BYTES, Split, blocks
+from sisg_spark.storage.arrays import save_arrays
+from sisg_spark.storage.location import Location
 from sisg_spark.text.strings import fingerprints, from_bytes, to_bytes, word_fingerprints
 from sisg_spark.text.tokenizers import LONGEST_TOKEN, TokenizerRules, Tokens, intern, too_long
 
@@ -30,7 +30,7 @@ _UNSEGMENTED = r"[\p{Han}\p{Hiragana}\p{Katakana}]{7}|[\p{Thai}\p{Lao}\p{Khmer}\
 
 
 @dataclass
-class Reading:
+class InputStats:
     """What has been read. Readings add up."""
 
     chunks: list[str] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Reading:
     invalid_in: list[str] = field(default_factory=list)
     checksum: int = 0  # the sentences' fingerprints, summed, so that their order is irrelevant
 
-    def add(self, other: "Reading") -> None:
+    def add(self, other: "InputStats") -> None:
         for name in (item.name for item in fields(self)):
             total = getattr(self, name)
             total += getattr(other, name)
@@ -54,7 +54,7 @@ class Reading:
 
     def note_invalid(self, count: int, source: object) -> None:
         if count:
-            self.add(Reading(invalid_bytes=count, invalid_in=[str(source)]))
+            self.add(InputStats(invalid_bytes=count, invalid_in=[str(source)]))
 
     @property
     def fingerprint(self) -> str:
@@ -83,24 +83,24 @@ class Reading:
             )
 
 
-def read_files(folder: Location, settings: Settings, splits: list[Split]) -> Reading:
+def read_files(folder: Location, settings: Settings, splits: list[Split]) -> InputStats:
     """Tokenise some files, or parts of them."""
-    reading = Reading()
+    stats = InputStats()
 
     def columns() -> Iterator[pa.Array]:
         for split in splits:
             reader = reader_for(split, settings)
             yield from text_columns(reader)
-            reading.note_invalid(reader.invalid_bytes, reader.file)
-            reading.records_without_text += reader.records_without_text
+            stats.note_invalid(reader.invalid_bytes, reader.file)
+            stats.records_without_text += reader.records_without_text
 
-    reading.add(read_columns(folder, settings, columns()))
-    return reading
+    stats.add(read_columns(folder, settings, columns()))
+    return stats
 
 
-def read_columns(folder: Location, settings: Settings, columns: Iterable[pa.Array]) -> Reading:
+def read_columns(folder: Location, settings: Settings, columns: Iterable[pa.Array]) -> InputStats:
     """Tokenise bytes of text, and take lists of tokens as they are."""
-    reading = Reading()
+    stats = InputStats()
     tokenizer = TokenizerRules(settings.tokenizer, spell_digits=settings.spell_digits).tokenizer
     for batch in _gathered(columns):
         if is_list(batch.type):
@@ -113,26 +113,26 @@ def read_columns(folder: Location, settings: Settings, columns: Iterable[pa.Arra
             tokens = tokenizer.split_all(lines)
         chunk = _write_chunk(folder, tokens, settings.max_sentence_length)
         chunk.ready_made_tokens = chunk.tokens if is_list(batch.type) else 0
-        reading.add(chunk)
-        reading.note_invalid(invalid, "a column of text")
-    return reading
+        stats.add(chunk)
+        stats.note_invalid(invalid, "a column of text")
+    return stats
 
 
 def _gathered(columns: Iterable[pa.Array]) -> Iterator[pa.Array]:
-    """Join small arrays of one kind and cut large ones, to about a passage each."""
+    """Join small arrays of one kind and cut large ones, to about a block each."""
     waiting: dict[pa.DataType, list[pa.Array]] = {}
     sizes: Counter[pa.DataType] = Counter()
     for piece in (piece for column in columns for piece in _cut(column.drop_null())):
         waiting.setdefault(piece.type, []).append(piece)
         sizes[piece.type] += piece.nbytes + 256  # about what an array itself costs
-        if sizes[piece.type] >= PASSAGE_BYTES * 0.75:
+        if sizes[piece.type] >= BLOCK_BYTES * 0.75:
             yield pa.concat_arrays(waiting.pop(piece.type))
             del sizes[piece.type]
     yield from map(pa.concat_arrays, waiting.values())
 
 
 def _cut(column: pa.Array) -> Iterator[pa.Array]:
-    if column.nbytes <= 2 * PASSAGE_BYTES:
+    if column.nbytes <= 2 * BLOCK_BYTES:
         yield column
     elif len(column) > 1:
         for start, stop in pairwise([0, len(column) // 2, len(column)]):
@@ -140,9 +140,7 @@ def _cut(column: pa.Array) -> Iterator[pa.Array]:
     elif is_list(column.type):
         yield column
     else:
-        yield from (
-            pa.array([text], column.type) for text in passages(io.BytesIO(column[0].as_py()))
-        )
+        yield from (pa.array([text], column.type) for text in blocks(io.BytesIO(column[0].as_py())))
 
 
 def _valid(texts: pa.Array, encoding: str) -> tuple[pa.Array, int]:
@@ -156,12 +154,12 @@ def _valid(texts: pa.Array, encoding: str) -> tuple[pa.Array, int]:
         return pa.array(repaired, pa.large_string()), sum(counts)
 
 
-def _write_chunk(folder: Location, tokens: Tokens, longest: int) -> Reading:
+def _write_chunk(folder: Location, tokens: Tokens, longest: int) -> InputStats:
     words, lines = tokens
     counts = np.bincount(lines.values, minlength=len(words))
     overlong, is_empty = too_long(words), to_bytes(words).lengths == 0
     is_phrase = pc.match_substring_regex(words, _UNSEGMENTED).to_numpy(zero_copy_only=False)
-    reading = Reading(
+    stats = InputStats(
         tokens=int(counts[~is_empty].sum()),
         overlong_tokens=int(counts[overlong].sum()),
         unsegmented_tokens=int(counts[is_phrase].sum()),
@@ -174,9 +172,9 @@ def _write_chunk(folder: Location, tokens: Tokens, longest: int) -> Reading:
         sentences = _sentences(lines, longest)
         prints = fingerprints(Ragged(sentences.starts, word_fingerprints(words)[sentences.values]))
         contents = {"words": words, "counts": counts, "sentences": sentences, "prints": prints}
-        reading.chunks = [archives.save(folder, "chunk", **contents)]
-        reading.sentences, reading.checksum = len(prints), int(prints.sum())
-    return reading
+        stats.chunks = [save_arrays(folder, "chunk", **contents)]
+        stats.sentences, stats.checksum = len(prints), int(prints.sum())
+    return stats
 
 
 def _lines(texts: pa.Array) -> pa.Array:

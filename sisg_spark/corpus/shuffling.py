@@ -2,23 +2,23 @@
 
 A sentence's place is a hash of the seed, its words, and which copy of them it is. So the order
 depends on neither the input's order nor its partitions, and copies are spread apart.
-
-spark/corpus.py states the same rules in SQL, for a corpus that one task cannot hold.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.corpus.encoded import HELD_OUT, LOTS
-from sisg_spark.ragged import Array, runs
+from sisg_spark.corpus.blocks import batched, partitioned
+from sisg_spark.corpus.encoded import HASH_RANGE, HELD_OUT
+from sisg_spark.ragged import Array, steps
 from sisg_spark.text.strings import to_bytes
 
 _PART_TOKENS = 1 << 21
 _MOST_PARTS = 4096
+_BATCH_IDS = 1 << 23
 _HELD_OUT_TOKENS = 30_000
 _HELD_OUT_SHARE = 0.005
 _TINY_CORPUS = 200_000  # tokens; a smaller corpus holds nothing out
@@ -27,43 +27,60 @@ _TINY_CORPUS = 200_000  # tokens; a smaller corpus holds nothing out
 class Shuffle(NamedTuple):
     seed: int
     parts: int
-    lot_limit: int  # a sentence whose lot is lower is held out
+    hash_limit: int  # a sentence whose hash is lower is held out
     most_repeated: float  # all copies go or stay together, so one with more ids in copies stays
 
     @staticmethod
     def of(seed: int, tokens_read: int, tokens_kept: int) -> "Shuffle":
         parts = min(math.ceil(tokens_kept / _PART_TOKENS), _MOST_PARTS)
         share = held_out_share(tokens_read)
-        return Shuffle(seed, parts, int(share * LOTS), share * tokens_read / 10)
+        return Shuffle(seed, parts, int(share * HASH_RANGE), share * tokens_read / 10)
+
+    @property
+    def partitions(self) -> int:
+        return math.ceil(self.parts / 2)
+
+    def by_content(self, sentences: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
+        """Bring the copies of a sentence together, as rows of (fingerprint, ids, copies)."""
+        for batch in batched(sentences):
+            table = _distinct(batch.append_column("copies", [np.ones(len(batch), np.int64)]))
+            yield from partitioned(table, table["fingerprint"].to_numpy(), self.partitions)
+
+    def by_part(self, blocks: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
+        """Send each copy to its part, as a row of (part, place, ids)."""
+        if not (tables := list(blocks)):
+            return
+        table = _distinct(pa.concat_tables(tables))
+        prints, copies = table["fingerprint"].to_numpy(), table["copies"].to_numpy()
+        ids, ends = table["ids"].combine_chunks(), np.cumsum(copies)
+        lengths, hashes = to_bytes(ids).lengths // 4, (prints >> np.uint64(1)).view(np.int64)
+        is_held_out = (hashes < self.hash_limit) & ((copies - 1) * lengths <= self.most_repeated)
+        # One line may occur a billion times, so its copies are made a batch at a time.
+        for batch in steps(range(ends[-1]), _BATCH_IDS // lengths.max()):
+            numbers = np.arange(batch.start, batch.stop)
+            which = np.searchsorted(ends, numbers, side="right")
+            copy = numbers - (ends[which] - copies[which])
+            mixed = _xxhash64(prints[which], copy, np.full(len(which), self.seed))
+            part = np.where(is_held_out[which], HELD_OUT, mixed % self.parts)
+            place = np.where(is_held_out[which], hashes[which], mixed)
+            rows = pa.table({"part": part, "place": place, "ids": ids.take(which)})
+            yield from partitioned(rows, part, self.partitions)
 
 
 def held_out_share(tokens: int) -> float:
-    """A sentence's lot depends on its words alone. So as a corpus grows, the choice narrows."""
+    """A sentence's hash depends on its words alone. So as a corpus grows, the choice narrows."""
     return 0.0 if tokens < _TINY_CORPUS else min(_HELD_OUT_SHARE, _HELD_OUT_TOKENS / tokens)
 
 
-def shuffled(shuffle: Shuffle, sentences: Iterable[pa.RecordBatch]) -> list[pa.RecordBatch]:
-    """Turn rows of (fingerprint, ids) into sorted rows of (part, place, ids), in memory."""
-    table = pa.Table.from_batches(sentences)
-    all_ids = table["ids"].combine_chunks()
-    prints, first, copies = np.unique(
-        table["fingerprint"].to_numpy().view(np.uint64), return_index=True, return_counts=True
-    )
-    lots = (prints >> np.uint64(1)).view(np.int64)
-    repeated = (copies - 1) * to_bytes(all_ids).lengths[first] / 4
-    is_held_out = (lots < shuffle.lot_limit) & (repeated <= shuffle.most_repeated)
-
-    which = np.repeat(np.arange(len(prints)), copies)
-    hashes = _xxhash64(prints[which], runs(0, copies), np.full(len(which), shuffle.seed))
-    place = np.where(is_held_out[which], lots[which], hashes)
-    part = np.where(is_held_out[which], HELD_OUT, hashes % shuffle.parts)
-    order = np.lexsort((place, part))
-    rows = {"part": part[order], "place": place[order], "ids": all_ids.take(first[which][order])}
-    return [pa.record_batch(rows)]
+def _distinct(table: pa.Table) -> pa.Table:
+    """Keep one row for each fingerprint, with the sum of its copies."""
+    _, first, which = np.unique(table["fingerprint"], return_index=True, return_inverse=True)
+    copies = np.bincount(which, table["copies"]).astype(np.int64)
+    return table.drop_columns("copies").take(first).append_column("copies", [copies])
 
 
 def _xxhash64(*columns: Array) -> Array:
-    """Return Spark SQL's xxhash64 of 64-bit columns."""
+    """Return xxHash64 of 64-bit columns, chained as Spark SQL's function of that name does."""
     p1, p2, p3, p4, p5 = _PRIMES
     state: Array = np.full(len(columns[0]), 42, np.uint64)
     for column in columns:

@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sisg_spark import archives
-from sisg_spark.archives import Archive
+from sisg_spark.corpus.blocks import batched, partitioned, summed
 from sisg_spark.ragged import Array, Ragged
-from sisg_spark.storage import Location
+from sisg_spark.storage.arrays import ArrayFile, save_arrays
+from sisg_spark.storage.location import Location
 from sisg_spark.text.lexicon import Lexicon
 from sisg_spark.text.ngrams import Subwords
+from sisg_spark.text.strings import word_fingerprints
 
-_COMBINED_ROWS = 1 << 20  # a task holds about this many counts before it passes them on
 _WORD_BATCH = 1 << 15
-_COUNTS = pa.schema({"word": pa.string(), "count": pa.int64()})  # as Spark takes them
-_TOTALS = pa.schema({"word": pa.large_string(), "count": pa.int64()})
+_COUNTS = pa.schema({"word": pa.large_string(), "count": pa.int64()})
+_RANKING = [("count", "descending"), ("word", "ascending")]
 
 
 class Words(NamedTuple):
@@ -54,49 +54,47 @@ class Vocabulary:
 
     def buckets(self, folder: Location) -> Array:
         """Return the buckets that have a row, ascending. Their rows follow the words' own."""
-        parts = [Archive(folder / part.file).array("reached") for part in self.ngram_parts]
+        parts = [ArrayFile(folder / part.file).array("reached") for part in self.ngram_parts]
         return np.concatenate([np.zeros(0, np.int32), *parts])
 
 
-def partial_counts(folder: Location, chunks: list[str]) -> Iterator[pa.RecordBatch]:
-    """Yield (word, count) for some chunks, combined as far as bounded memory allows."""
-    waiting: list[pa.Table] = []
-    for number, name in enumerate(chunks, 1):
-        chunk = Archive(folder / name)
-        waiting.append(pa.table({"word": chunk.strings("words"), "count": chunk.array("counts")}))
-        if sum(map(len, waiting)) >= _COMBINED_ROWS or number == len(chunks):
-            combined = _summed(waiting, ["word"], ["count"])
-            yield from combined.cast(_COUNTS).to_batches(max_chunksize=1 << 16)
-            waiting = []
+def partial_counts(
+    folder: Location, partitions: int, chunks: Iterable[str]
+) -> Iterator[tuple[int, pa.Table]]:
+    """Yield the chunks' (word, count) rows, partitioned by word."""
+    files = (ArrayFile(folder / name) for name in chunks)
+    for batch in batched(
+        pa.table([f.strings("words"), f.array("counts")], schema=_COUNTS) for f in files
+    ):
+        counts = summed([batch], ["word"], ["count"])
+        yield from partitioned(
+            counts, word_fingerprints(counts["word"].combine_chunks()), partitions
+        )
 
 
-def frequent(counts: Iterable[pa.RecordBatch], least: int) -> list[pa.RecordBatch]:
-    """Add up partial counts in memory, and keep the words that occur `least` times."""
-    totals = _summed([pa.Table.from_batches(counts).cast(_TOTALS)], ["word"], ["count"])
-    return list(totals.filter(pc.field("count") >= least).to_batches())
+def frequent_words(least: int, counts: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
+    """Add up partial counts, and send the words that occur `least` times to one partition."""
+    totals = _COUNTS.empty_table()
+    for batch in batched(counts):
+        totals = summed([totals, batch], ["word"], ["count"])
+    yield 0, totals.filter(pc.greater_equal(totals["count"], least))
 
 
-def write_words(folder: Location, max_vocab: int | None, counts: Iterable[pa.RecordBatch]) -> Words:
+def write_words(folder: Location, max_vocab: int | None, counts: Iterable[pa.Table]) -> Words:
     """Rank the final (word, count) rows. Ties go by spelling, so that the order is repeatable."""
-
-    def ranked(tables: list[pa.Table]) -> pa.Table:
-        table = pa.concat_tables(tables).sort_by([("count", "descending"), ("word", "ascending")])
-        return table.slice(0, max_vocab)
-
-    waiting, rows = [_TOTALS.empty_table()], 0
-    for batch in counts:
-        waiting.append(pa.Table.from_batches([batch]).cast(_TOTALS))
-        rows += len(batch)
-        if max_vocab and rows > 2 * max_vocab + _COMBINED_ROWS:
-            waiting, rows = [ranked(waiting)], max_vocab
-    table = ranked(waiting)
+    table = _COUNTS.empty_table()
+    for batch in batched(counts):
+        table = pa.concat_tables([table, batch])
+        if max_vocab and len(table) > 2 * max_vocab:
+            table = table.sort_by(_RANKING).slice(0, max_vocab)
+    table = table.sort_by(_RANKING).slice(0, max_vocab)
     lexicon, totals = Lexicon.of(table["word"].combine_chunks()), table["count"].to_numpy()
-    file = archives.save(folder, "words", counts=totals, **lexicon._asdict())
+    file = save_arrays(folder, "words", counts=totals, **lexicon._asdict())
     return Words(file, len(table), int(totals.sum()))
 
 
 def read_lexicon(folder: Location, words: Words) -> Lexicon:
-    file = Archive(folder / words.file)
+    file = ArrayFile(folder / words.file)
     return Lexicon(file.strings("words"), file.array("fingerprints"), file.array("positions"))
 
 
@@ -105,7 +103,7 @@ def count_ngrams(folder: Location, words: Words, subwords: Subwords, buckets: ra
 
     Every task hashes every word, which is far cheaper than a shuffle of the n-grams would be.
     """
-    file = Archive(folder / words.file)
+    file = ArrayFile(folder / words.file)
     spellings, counts = file.strings("words"), file.array("counts")
     partial, uses = [], 0
     for start in range(0, words.size, _WORD_BATCH):
@@ -127,18 +125,18 @@ def count_ngrams(folder: Location, words: Words, subwords: Subwords, buckets: ra
         }
         partial.append(pa.table(columns))
         uses += len(ours)
-    table = _summed(partial, ["ngram", "bucket"], ["count", "words"])
+    table = summed(partial, ["ngram", "bucket"], ["count", "words"])
     table = table.sort_by([("bucket", "ascending"), ("ngram", "ascending")])
     numbers = {name: table[name].to_numpy() for name in ("count", "words", "bucket")}
     reached, sharing = np.unique(numbers["bucket"], return_counts=True)
     strings = table["ngram"].combine_chunks()
-    name = archives.save(folder, "ngrams", ngram=strings, reached=reached, **numbers)
+    name = save_arrays(folder, "ngrams", ngram=strings, reached=reached, **numbers)
     return NgramPart(name, len(table), len(reached), int(sharing[sharing > 1].sum()), uses)
 
 
 def word_rows(folder: Location, vocabulary: Vocabulary, subwords: Subwords) -> Ragged:
     """Return each word's rows of the input table: its own, then one for each n-gram."""
-    spellings = Archive(folder / vocabulary.words.file).strings("words")
+    spellings = ArrayFile(folder / vocabulary.words.file).strings("words")
     reached, size = vocabulary.buckets(folder), vocabulary.words.size
     rows = Ragged(np.zeros(size + 1, np.int64), np.empty(size + vocabulary.total("uses"), np.int32))
     for start in range(0, size, _WORD_BATCH):
@@ -150,11 +148,3 @@ def word_rows(folder: Location, vocabulary: Vocabulary, subwords: Subwords) -> R
         batch = slice(rows.starts[start], rows.starts[own[-1] + 1])
         rows.values[batch] = np.insert(ngram_rows, buckets.starts[:-1], own)
     return rows
-
-
-def _summed(tables: list[pa.Table], keys: list[str], figures: list[str]) -> pa.Table:
-    groups = pa.concat_tables(tables).group_by(keys, use_threads=False)
-    sums = groups.aggregate([(figure, "sum") for figure in figures])
-    return sums.select(keys + [f"{figure}_sum" for figure in figures]).rename_columns(
-        keys + figures
-    )

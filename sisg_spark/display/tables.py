@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """A float is a share of 1, which people are shown times 100. None is no result."""
 
     header: Sequence[str]
@@ -42,7 +42,7 @@ class Table(NamedTuple):
         return [dict(zip(self.header, row, strict=True)) for row in self.rows]
 
 
-def joined(tables: Iterable[Table]) -> str:
+def joined(tables: Iterable[TextTable]) -> str:
     return "\n\n".join(table.text() for table in tables if table.rows)
 
 

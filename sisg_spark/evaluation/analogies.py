@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.model.neighbours import nearest
-from sisg_spark.model.vectors import Vectors, unit
+from sisg_spark.lookup.neighbours import nearest
+from sisg_spark.lookup.vectors import Vectors, unit
 from sisg_spark.ragged import Array, steps
 from sisg_spark.text.lexicon import UNKNOWN
 

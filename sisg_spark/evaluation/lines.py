@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from sisg_spark.errors import UsageError
 from sisg_spark.sources.decoding import open_utf8
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 
 DELIMITERS = ("\t", ";", ",", ":", " ")
 HEADER_ROWS = 3
 _LARGEST_SET = 64 << 20
 
 
-class Row(NamedTuple):
+class Record(NamedTuple):
     line: int
     cells: list[str]
 
@@ -30,14 +30,14 @@ def read_lines(file: Location, encoding: str) -> list[tuple[int, str]]:
     return list(enumerate(re.split(r"\r\n?|\n", text.rstrip("\x1a")), 1))
 
 
-def split_rows(lines: list[tuple[int, str]], delimiter: str) -> list[Row]:
+def split_rows(lines: list[tuple[int, str]], delimiter: str) -> list[Record]:
     rows = []
     for line, text in lines:
         cells = text.split(None if delimiter == " " else delimiter)
         if '"' in text and len(text) < csv.field_size_limit():
             cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
         if any(cells := [cell.strip() for cell in cells]):
-            rows.append(Row(line, cells))
+            rows.append(Record(line, cells))
     return rows
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.model.neighbours import nearest
-from sisg_spark.model.vectors import Vectors
+from sisg_spark.lookup.neighbours import nearest
+from sisg_spark.lookup.vectors import Vectors
 from sisg_spark.ragged import Array, runs, steps
 from sisg_spark.text.lexicon import UNKNOWN
 
@@ -26,7 +26,7 @@ class Recall:
     left_out: int  # whose original is not in the vocabulary
 
     @property
-    def mended(self) -> float | None:
+    def overall(self) -> float | None:
         """`at_k` with those left out as misses, or a small vocabulary would look best."""
         total = self.asked + self.left_out
         return (self.at_k or 0) * self.asked / total if total else None
@@ -65,7 +65,7 @@ def _ranks(vectors: Vectors, typos: pa.Array, wanted: Array, k: int, *, null_oov
     itself, queries = vectors.find(typos), vectors.of_words(typos)
     if null_oov:
         queries[itself == UNKNOWN] = 0
-    # A slip of case alone is mended by the tokenizer, so the word itself is the right answer.
+    # A slip of case alone is corrected by the tokenizer, so the word itself is the right answer.
     found = nearest(vectors, queries, k, np.where(itself == wanted, UNKNOWN, itself)[:, None]).words
     owners = np.repeat(np.arange(len(wanted)), found.lengths)
     is_hit, ranks = found.values == wanted[owners], np.full(len(wanted), k)

@@ -6,8 +6,8 @@ A set is known by its words, since names and layouts vary, and some look-alikes 
 import hashlib
 from collections.abc import Iterable, Sequence
 
+from sisg_spark.display.tables import TextTable
 from sisg_spark.evaluation.scores import Scores, Sets
-from sisg_spark.tables import Table
 
 _SIMILARITY = {  # Spearman x 100 of sg, cbow, sisg- and sisg
     "2a6f44d19d17": ("AR WS353", 51, 52, 54, 55),
@@ -45,7 +45,7 @@ _MORPHOLOGICAL = {  # the paper's Table 3
 }
 
 
-def beside_the_paper(sets: Sets, scores: Scores) -> tuple[Table, Table]:
+def beside_the_paper(sets: Sets, scores: Scores) -> tuple[TextTable, TextTable]:
     """Return these scores beside the paper's models, and beside the morphological methods."""
     models: list[tuple[object, ...]] = []
     methods = []
@@ -63,8 +63,8 @@ def beside_the_paper(sets: Sets, scores: Scores) -> tuple[Table, Table]:
             accuracy = scores.analogies[name].totals[kind].accuracy
             models.append((f"{language} {kind} analogies", accuracy, sg, cbow, None, sisg))
     return (
-        Table(("set", "this model", "sg", "cbow", "sisg-", "sisg"), models),
-        Table(("set", "this model", *_METHODS), methods),
+        TextTable(("set", "this model", "sg", "cbow", "sisg-", "sisg"), models),
+        TextTable(("set", "this model", *_METHODS), methods),
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sisg_spark.tables import printable
+from sisg_spark.display.tables import printable
 
 Draw = Callable[[Any], None]  # onto Matplotlib's axes
 Series = Mapping[str, Sequence[float | None]]

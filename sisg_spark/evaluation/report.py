@@ -8,21 +8,22 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from sisg_spark.display.tables import TextTable, printable
 from sisg_spark.evaluation import plots
 from sisg_spark.evaluation.paper import beside_the_paper
 from sisg_spark.evaluation.scores import Sets
-from sisg_spark.model.model import Model
-from sisg_spark.model.stored import Stored
-from sisg_spark.storage import Location, check_new_file
-from sisg_spark.tables import Table, printable
+from sisg_spark.lookup.model import Model
+from sisg_spark.lookup.vectors import Vectors
+from sisg_spark.model.stored import StoredModel
+from sisg_spark.storage.location import Location, check_new_file
 
 _WORDS = 12  # in each list of examples
 _FUNCTION_WORDS = 200  # about so many of the commonest words have dull neighbours
 
 
-def write_report(stored: Stored, sets: Sets, output: Location, *, overwrite: bool) -> None:
+def write_report(stored: StoredModel, sets: Sets, output: Location, *, overwrite: bool) -> None:
     check_new_file(output, overwrite=overwrite)
-    manifest, vectors, model = stored.manifest, stored.vectors(), Model(stored)
+    manifest, vectors, model = stored.manifest, Vectors.of(stored), Model(stored)
     sets = sets.with_typos_of(vectors)
     scores = sets.score(vectors)
     size = len(vectors.lexicon.words)
@@ -69,22 +70,24 @@ def _spread(start: int, stop: int) -> Any:
     return np.unique(np.linspace(start, stop - 1, _WORDS).astype(np.int64))
 
 
-def _facts(values: dict[str, Any]) -> Table:
+def _facts(values: dict[str, Any]) -> TextTable:
     rows = [
         (name.replace("_", " "), f"{value:.4g}" if isinstance(value, float) else value)
         for name, value in values.items()
         if value is not None
     ]
-    return Table(("", ""), [(n, str(v).lower() if isinstance(v, bool) else v) for n, v in rows])
+    return TextTable(("", ""), [(n, str(v).lower() if isinstance(v, bool) else v) for n, v in rows])
 
 
-def _rounds(rounds: list[dict[str, Any]]) -> Table:
+def _rounds(rounds: list[dict[str, Any]]) -> TextTable:
     figures = ("training_loss", "held_out_loss", "seconds")
     rows = [
         (number, r["epoch"], r["tokens"], *(r[name] and f"{r[name]:.3f}" for name in figures))
         for number, r in enumerate(rounds, 1)
     ]
-    return Table(("round", "epoch", "tokens", "training loss", "held-out loss", "seconds"), rows)
+    return TextTable(
+        ("round", "epoch", "tokens", "training loss", "held-out loss", "seconds"), rows
+    )
 
 
 def _rounds_plot(rounds: list[dict[str, Any]]) -> str | None:

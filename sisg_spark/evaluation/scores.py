@@ -4,14 +4,14 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
+from sisg_spark.display.tables import TextTable, shown
 from sisg_spark.evaluation import misspellings
 from sisg_spark.evaluation.analogies import Analogies, askable, score_analogies
 from sisg_spark.evaluation.misspellings import Recall, score_misspellings
-from sisg_spark.evaluation.pairs import Pair
 from sisg_spark.evaluation.similarity import Similarity, score_similarity
-from sisg_spark.model.vectors import Vectors
-from sisg_spark.records import to_json
-from sisg_spark.tables import Table, shown
+from sisg_spark.evaluation.similarity_sets import Pair
+from sisg_spark.lookup.vectors import Vectors
+from sisg_spark.storage.records import to_json
 
 ANALOGY_WORDS = 300_000  # as in gensim
 _GENERATED = "generated typos"
@@ -30,14 +30,14 @@ class Scores:
             for kind in result.kinds:
                 total = result.totals[kind]
                 found[f"{name} {kind}"] = total.accuracy if total.asked >= least_asked else None
-        return found | {f"{n} mended": recall.mended for n, recall in self.misspellings.items()}
+        return found | {f"{n} mended": recall.overall for n, recall in self.misspellings.items()}
 
     def to_json(self) -> dict[str, Any]:
         analogies = {name: result.to_json() for name, result in self.analogies.items()}
         return {**to_json(self), "analogies": analogies}
 
-    def tables(self) -> list[Table]:
-        similarity = Table(
+    def tables(self) -> list[TextTable]:
+        similarity = TextTable(
             ("similarity", "Spearman x 100", "95% interval", "pairs", "with unseen words"),
             [
                 (name, s.spearman, " to ".join(map(shown, s.interval or ())), s.pairs, s.oov)
@@ -45,7 +45,7 @@ class Scores:
             ],
         )
         analogies = [
-            Table(
+            TextTable(
                 (name, "accuracy %", "asked", "left out"),
                 [
                     (section, s.accuracy, s.asked, s.left_out)
@@ -55,7 +55,7 @@ class Scores:
             for name, result in self.analogies.items()
         ]
         k = next((recall.k for recall in self.misspellings.values()), 0)
-        typos = Table(
+        typos = TextTable(
             ("misspellings", "original nearest %", f"in {k} nearest %", "asked", "left out"),
             [(n, r.at_1, r.at_k, r.asked, r.left_out) for n, r in self.misspellings.items()],
         )

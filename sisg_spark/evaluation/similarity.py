@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.evaluation.pairs import Pair
-from sisg_spark.model.vectors import Vectors, unit
+from sisg_spark.evaluation.similarity_sets import Pair
+from sisg_spark.lookup.vectors import Vectors, unit
 from sisg_spark.ragged import Array, steps
 from sisg_spark.text.lexicon import UNKNOWN
 

@@ -6,16 +6,16 @@ from collections import Counter
 from typing import NamedTuple
 
 from sisg_spark.errors import UsageError
-from sisg_spark.evaluation.rows import (
+from sisg_spark.evaluation.lines import (
     DELIMITERS,
     HEADER_ROWS,
-    Row,
+    Record,
     cell_at,
     filled,
     read_lines,
     split_rows,
 )
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _SCORE_NAME = re.compile(r"sim|score|mean|gold|human|average|related", re.IGNORECASE)
@@ -67,14 +67,14 @@ def read_pairs(
     return [Pair(c[first], c[first + 1], _number(c, column) or 0.0) for _, c in rows]
 
 
-def _score_last(rows: list[Row]) -> list[Row]:
+def _score_last(rows: list[Record]) -> list[Record]:
     """Move the first column to the end, if the header calls it the score."""
     if not (rows and _SCORE_NAME.search(rows[0].cells[0])):
         return []
-    return [Row(line, [*cells[1:], cells[0]]) for line, cells in rows]
+    return [Record(line, [*cells[1:], cells[0]]) for line, cells in rows]
 
 
-def _scored_rows(rows: list[Row]) -> int:
+def _scored_rows(rows: list[Record]) -> int:
     return sum(_words_start(row.cells) is not None for row in rows)
 
 
@@ -87,7 +87,7 @@ def _words_start(cells: list[str]) -> int | None:
     return None
 
 
-def _numeric_columns(pairs: list[Row], start: int) -> list[int]:
+def _numeric_columns(pairs: list[Record], start: int) -> list[int]:
     columns = range(start, max(len(row.cells) for row in pairs[:100]))
     numbers = {c: sum(_number(row.cells, c) is not None for row in pairs) for c in columns}
     return [column for column, count in numbers.items() if 2 * count > max(numbers.values())]
@@ -108,7 +108,7 @@ def _lacks_only_its_score(cells: list[str], first: int, column: int) -> bool:
     return has_words and bool(_NO_NAME.fullmatch(cell_at(cells, column)))
 
 
-def _likely_scores(rows: list[Row], labels: dict[int, str]) -> list[int]:
+def _likely_scores(rows: list[Record], labels: dict[int, str]) -> list[int]:
     """Take the column that is named as a score, or the others' mean; or else all that remain."""
     numeric = [c for c in labels if not _SPREAD_NAME.search(labels[c])] or list(labels)
     named = [column for column in numeric if _SCORE_NAME.search(labels[column])]
@@ -116,7 +116,7 @@ def _likely_scores(rows: list[Row], labels: dict[int, str]) -> list[int]:
     return named if len(named) == 1 else numeric[:1] if is_mean else numeric
 
 
-def _is_mean_of_the_rest(rows: list[Row], numeric: list[int]) -> bool:
+def _is_mean_of_the_rest(rows: list[Record], numeric: list[int]) -> bool:
     """Whether the first number follows the ratings after it. Publishers often drop outliers."""
     near = 0
     for _, cells in rows:

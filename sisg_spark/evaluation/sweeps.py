@@ -1,19 +1,21 @@
 """The paper's three experiments: which models each needs, and its table and plot."""
 
+import logging
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
+from sisg_spark.display.tables import TextTable
 from sisg_spark.errors import UsageError
 from sisg_spark.evaluation import plots
 from sisg_spark.evaluation.scores import Sets
-from sisg_spark.model.stored import Stored
-from sisg_spark.progress import Progress
+from sisg_spark.lookup.vectors import Vectors
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Settings
-from sisg_spark.storage import Location
-from sisg_spark.tables import Table
+from sisg_spark.storage.location import Location
 
+log = logging.getLogger(__name__)
 _PERCENTAGES = (1, 2, 5, 10, 20, 50, 100)
 
 
@@ -72,14 +74,14 @@ class Sweep:
     def trainings(self) -> dict[str, Settings]:
         return {point.name: point.settings(self.base) for point in self.points}
 
-    def write(self, models: dict[str, Stored], folder: Location) -> Table:
+    def write(self, models: dict[str, StoredModel], folder: Location) -> TextTable:
         """Score the trained models, and write the results as a table, as CSV and as a plot."""
-        sets = self.sets.with_typos_of(models[self.points[-1].name].vectors())  # the same for all
+        sets = self.sets.with_typos_of(Vectors.of(models[self.points[-1].name]))  # the same for all
         figures, asked = {}, {}
         for point in self.points:
             if model := models.get(point.name):
-                Progress().say(f"Scoring {point.name} as {point.model}.")
-                scores = sets.score(model.vectors(), null_oov=point.model != "sisg")
+                log.info(f"Scoring {point.name} as {point.model}.")
+                scores = sets.score(Vectors.of(model), null_oov=point.model != "sisg")
                 figures[point] = scores.figures()
                 asked[point] = [each.totals["total"].asked for each in scores.analogies.values()]
         names = list(figures[self.points[-1]])
@@ -87,7 +89,7 @@ class Sweep:
             (*point, models[point.name].manifest.corpus["tokens"], *scores.values(), *asked[point])
             for point, scores in figures.items()
         ]
-        table = Table(
+        table = TextTable(
             (*Point._fields, "tokens", *names, *(f"{n} asked" for n in sets.analogies)), rows
         )
         panels = {n: self._panel({p: scores[n] for p, scores in figures.items()}) for n in names}

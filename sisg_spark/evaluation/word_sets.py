@@ -3,16 +3,16 @@
 import re
 
 from sisg_spark.errors import UsageError
-from sisg_spark.evaluation.rows import (
+from sisg_spark.evaluation.lines import (
     DELIMITERS,
     HEADER_ROWS,
-    Row,
+    Record,
     cell_at,
     filled,
     read_lines,
     split_rows,
 )
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 
 _WRONG_NAME = re.compile(
     r"(typo|mis-?spel\w+|wrong|incorrect|error|query)s?([ _]word)?", re.IGNORECASE
@@ -62,7 +62,7 @@ def read_text(file: Location, encoding: str) -> list[str]:
     return [text for _, text in read_lines(file, encoding)]
 
 
-def _named_columns(rows: list[Row]) -> list[Row] | None:
+def _named_columns(rows: list[Record]) -> list[Record] | None:
     """Return the misspelt and the original word of the rows under a header that names them."""
     for at, (_, names) in enumerate(rows[: HEADER_ROWS + 1]):
         wrong, right = (
@@ -71,5 +71,7 @@ def _named_columns(rows: list[Row]) -> list[Row] | None:
         )
         if wrong and right:
             picks = wrong[0], right[0]
-            return [Row(line, [cell_at(cells, c) for c in picks]) for line, cells in rows[at + 1 :]]
+            return [
+                Record(line, [cell_at(cells, c) for c in picks]) for line, cells in rows[at + 1 :]
+            ]
     return None

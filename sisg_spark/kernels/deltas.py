@@ -1,36 +1,36 @@
 """What a worker sends back: the rows that it changed, and by how much, in 16 bits.
 
-A change is a bfloat16, the upper half of a float32. It cannot overflow, keeps NaN, and its
+A delta is a bfloat16, the upper half of a float32. It cannot overflow, keeps NaN, and its
 rounding error (0.2%) is far below the noise of gradient descent.
 """
 
 import numpy as np
 
-from sisg_spark.learning.compiling import kernel
-from sisg_spark.learning.merging import Sums
+from sisg_spark.kernels.jit import kernel
+from sisg_spark.kernels.merge import DeltaSums
 from sisg_spark.ragged import Array, Ragged
 
 
-def change_type(dim: int) -> np.dtype[np.void]:
+def delta_type(dim: int) -> np.dtype[np.void]:
     """Return the record of one changed row. It is 4-byte aligned for any `dim`."""
-    return np.dtype([("row", "<i4"), ("curvature", "<f4"), ("change", "<u2", (dim,))], align=True)
+    return np.dtype([("row", "<i4"), ("curvature", "<f4"), ("delta", "<u2", (dim,))], align=True)
 
 
-def changes_between(start: Array, start_rows: Array, end: Array, curvature: Array) -> Array:
+def deltas_between(start: Array, start_rows: Array, end: Array, curvature: Array) -> Array:
     """Record how each touched row `i` of `end` differs from row `start_rows[i]` of `start`."""
     touched = np.flatnonzero(curvature)
-    records = np.zeros(len(touched), change_type(start.shape[1]))
+    records = np.zeros(len(touched), delta_type(start.shape[1]))
     records["row"], records["curvature"] = start_rows[touched], curvature[touched]
     _subtract(end, touched, start, start_rows, _halves(records))
     return records
 
 
-def add_changes(records: Array, sums: Sums, dim: int) -> None:
+def add_deltas(records: Array, sums: DeltaSums, dim: int) -> None:
     """Add one worker's records to `sums`."""
     rows = records["row"].astype(np.int64)
     sums.curvature[rows] += records["curvature"]  # also refuses a row that is out of range
     sums.workers[rows] += 1
-    _accumulate(_halves(records), rows, sums.change.values, dim)
+    _accumulate(_halves(records), rows, sums.delta.values, dim)
 
 
 def row_curvature(word_curvature: Array, rows: Ragged, size: int) -> Array:
@@ -40,7 +40,7 @@ def row_curvature(word_curvature: Array, rows: Ragged, size: int) -> Array:
     return curvature
 
 
-_HEADER = 4  # 16-bit halves before a record's change
+_HEADER = 4  # 16-bit halves before a record's delta
 
 
 def _halves(records: Array) -> Array:
@@ -51,18 +51,18 @@ def _halves(records: Array) -> Array:
 @kernel
 def _subtract(end: Array, touched: Array, start: Array, start_rows: Array, records: Array) -> None:
     for i, row in enumerate(touched):
-        after, before, change = end[row], start[start_rows[row]], records[i, _HEADER:]
+        after, before, delta = end[row], start[start_rows[row]], records[i, _HEADER:]
         for j in range(len(before)):
             bits = np.float32(after[j] - before[j]).view(np.uint32)
-            change[j] = (bits + np.uint32(0x8000)) >> np.uint32(16)
+            delta[j] = (bits + np.uint32(0x8000)) >> np.uint32(16)
 
 
 @kernel
 def _accumulate(records: Array, rows: Array, sums: Array, dim: int) -> None:
     for i, row in enumerate(rows):
-        total, change = sums[row], records[i, _HEADER:]
+        total, delta = sums[row], records[i, _HEADER:]
         for j in range(dim):
-            total[j] += np.uint32(np.uint32(change[j]) << np.uint32(16)).view(np.float32)
+            total[j] += np.uint32(np.uint32(delta[j]) << np.uint32(16)).view(np.float32)
 
 
 @kernel

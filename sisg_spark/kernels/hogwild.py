@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sisg_spark.learning.descent import Tally, Weights, learn_from_tokens
-from sisg_spark.learning.sampling import Examples, Sampler
+from sisg_spark.kernels.sampling import Examples, Sampler
+from sisg_spark.kernels.sgd import Counters, Weights, learn_from_tokens
 from sisg_spark.ragged import Array
 
 REPORT_SECONDS = 0.5
@@ -21,7 +21,7 @@ class Block(NamedTuple):
     rates: tuple[float, float]
 
 
-class Headway(NamedTuple):
+class Progress(NamedTuple):
     """How far training has come."""
 
     tokens: int = 0
@@ -29,8 +29,8 @@ class Headway(NamedTuple):
     pairs: int = 0
 
     @staticmethod
-    def sum(parts: Iterable[Iterable[float]]) -> "Headway":
-        return Headway(*map(sum, zip(*parts, strict=True)))
+    def sum(parts: Iterable[Iterable[float]]) -> "Progress":
+        return Progress(*map(sum, zip(*parts, strict=True)))
 
     @property
     def mean_loss(self) -> float | None:
@@ -41,38 +41,38 @@ def train(
     weights: Weights,
     blocks: Iterable[Block],
     samplers: list[Sampler],
-    report: Callable[[Headway], None] = lambda _: None,
-) -> tuple[Headway, Tally]:
-    """Train on `blocks` with a thread for each sampler; return the headway and the summed tally."""
+    report: Callable[[Progress], None] = lambda _: None,
+) -> tuple[Progress, Counters]:
+    """Train on `blocks`, a thread for each sampler. Return the progress and summed counters."""
     queue = _Queue(iter(blocks))
-    words, negatives = len(weights.contexts.values), samplers[0].recipe.negatives
-    tallies = [Tally.zeros(words, negatives) for _ in samplers]
+    words, negatives = len(weights.contexts.values), samplers[0].options.negatives
+    all_counters = [Counters.zeros(words, negatives) for _ in samplers]
 
-    def work(sampler: Sampler, tally: Tally) -> None:
-        buffer = Examples.buffer(sampler.recipe)
+    def work(sampler: Sampler, counters: Counters) -> None:
+        buffer = Examples.buffer(sampler.options)
         while block := queue.take():
-            learn_from_tokens(weights, block.tokens, block.rates, sampler, buffer, tally)
+            learn_from_tokens(weights, block.tokens, block.rates, sampler, buffer, counters)
 
-    def headway() -> Headway:
-        loss, pairs = np.sum([tally.totals for tally in tallies], axis=0)
-        return Headway(queue.tokens, float(loss), int(pairs))
+    def progress() -> Progress:
+        loss, pairs = np.sum([counters.totals for counters in all_counters], axis=0)
+        return Progress(queue.tokens, float(loss), int(pairs))
 
     with ThreadPoolExecutor(len(samplers)) as pool:
-        running = {pool.submit(work, *own) for own in zip(samplers, tallies, strict=True)}
+        running = {pool.submit(work, *own) for own in zip(samplers, all_counters, strict=True)}
         try:
             while running:
                 ended, running = wait(running, REPORT_SECONDS, FIRST_EXCEPTION)
                 for thread in ended:
                     thread.result()
                 if running:
-                    report(headway())
+                    report(progress())
         finally:
             queue.close()
-    total = headway()
-    for tally in tallies[1:]:
-        for summed, own in zip(tallies[0], tally, strict=True):
+    total = progress()
+    for counters in all_counters[1:]:
+        for summed, own in zip(all_counters[0], counters, strict=True):
             summed[:] += own
-    return total, tallies[0]
+    return total, all_counters[0]
 
 
 class _Queue:

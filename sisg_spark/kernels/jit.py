@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from sisg_spark.cache import cache_folder
 from sisg_spark.errors import UsageError
+from sisg_spark.storage.cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

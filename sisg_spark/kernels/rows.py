@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sisg_spark.learning.compiling import kernel
+from sisg_spark.kernels.jit import kernel
 from sisg_spark.ragged import Array, Ragged
 
 

@@ -4,15 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sisg_spark.learning.compiling import kernel, step
+from sisg_spark.kernels.jit import kernel, step
 from sisg_spark.ragged import Array
-from sisg_spark.text.frequency import keep_probability, negative_weights
 from sisg_spark.text.lexicon import SENTENCE_END
 
 POOL = 256  # negatives in use at one time; a power of two, and small enough to stay in cache
 _BATCH_PAIRS = 1024
 _OWN_CACHE_LINES = 32  # pads a few hot numbers, so that no two threads write to one cache line
 _CERTAIN = 2**32 - 1  # chances are uint32 thresholds
+
+
+def keep_probability(counts: Array, frequent_threshold: float) -> Array:
+    """Return sqrt(t/f) + t/f, at most 1. A threshold of zero keeps everything."""
+    if frequent_threshold == 0:
+        return np.ones(len(counts))
+    ratio = frequent_threshold * counts.sum() / counts
+    probability: Array = np.minimum(np.sqrt(ratio) + ratio, 1)
+    return probability
 
 
 class Distribution(NamedTuple):
@@ -24,13 +32,13 @@ class Distribution(NamedTuple):
     @staticmethod
     def of(counts: Array, frequent_threshold: float) -> "Distribution":
         keep = keep_probability(counts, frequent_threshold)
-        weights = negative_weights(counts)
+        weights = np.sqrt(counts.astype(np.float64))
         alias = np.empty((len(counts), 2), np.uint32)
         _build_alias(weights / weights.mean(), alias, np.empty(len(counts), np.int64))
         return Distribution((keep * _CERTAIN).astype(np.uint32), alias)
 
 
-class Recipe(NamedTuple):
+class SamplingOptions(NamedTuple):
     """How examples are made from text."""
 
     cbow: bool
@@ -42,16 +50,16 @@ class Recipe(NamedTuple):
 class Sampler(NamedTuple):
     """One thread's source of randomness."""
 
-    recipe: Recipe
+    options: SamplingOptions
     distribution: Distribution
     state: Array  # uint64: the generator, and the number of negatives handed out
     pool: Array  # int32: a ring of the latest negatives
 
     @staticmethod
-    def start(recipe: Recipe, distribution: Distribution, seed: list[int]) -> "Sampler":
+    def start(options: SamplingOptions, distribution: Distribution, seed: list[int]) -> "Sampler":
         state = np.zeros(_OWN_CACHE_LINES, np.uint64)
         state[:1] = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-        sampler = Sampler(recipe, distribution, state, np.empty(POOL, np.int32))
+        sampler = Sampler(options, distribution, state, np.empty(POOL, np.int32))
         draw_negatives(sampler, sampler.pool)
         return sampler
 
@@ -69,11 +77,11 @@ class Examples(NamedTuple):
     size: Array  # its first number says how many examples are filled
 
     @staticmethod
-    def buffer(recipe: Recipe, pairs: int = _BATCH_PAIRS) -> "Examples":
-        room = pairs + 2 * recipe.window
+    def buffer(options: SamplingOptions, pairs: int = _BATCH_PAIRS) -> "Examples":
+        room = pairs + 2 * options.window
         return Examples(
             sources=np.zeros(room, np.int32),
-            targets=np.zeros((room, 1 + recipe.negatives), np.int32),
+            targets=np.zeros((room, 1 + options.negatives), np.int32),
             starts=np.zeros((room + 1, 2), np.int32),
             size=np.zeros(_OWN_CACHE_LINES, np.int64),
         )
@@ -93,22 +101,22 @@ def subsample(tokens: Array, sampler: Sampler) -> int:
 @kernel
 def draw_examples(words: Array, position: int, sampler: Sampler, buffer: Examples) -> int:
     """Fill `buffer` with examples from `words[position:]`, and return where to go on."""
-    recipe = sampler.recipe
+    options = sampler.options
     around, centre = buffer.targets[:, 0], buffer.sources
-    if recipe.cbow:
+    if options.cbow:
         around, centre = centre, around
     examples = surrounding = 0
-    while position < len(words) and surrounding + 2 * recipe.window <= len(around):
+    while position < len(words) and surrounding + 2 * options.window <= len(around):
         if words[position] != SENTENCE_END:
-            first, last = _window(words, position, 1 + _below(sampler, recipe.window))
+            first, last = _window(words, position, 1 + _below(sampler, options.window))
             if first < last:
                 for other in range(first, last):
                     around[surrounding] = words[other + (other >= position)]
                     surrounding += 1
                 centre[examples] = words[position]
                 examples += 1
-                buffer.starts[examples, 0] = surrounding if recipe.cbow else examples
-                buffer.starts[examples, 1] = examples if recipe.cbow else surrounding
+                buffer.starts[examples, 0] = surrounding if options.cbow else examples
+                buffer.starts[examples, 1] = examples if options.cbow else surrounding
         position += 1
     buffer.size[0] = examples
     _hand_out_negatives(sampler, buffer.targets[: buffer.starts[examples, 1]])
@@ -140,7 +148,7 @@ def _hand_out_negatives(sampler: Sampler, targets: Array) -> None:
     The other turns go to older members of the pool, evenly spaced. So each negative is used
     exactly `reuse` times, about POOL turns apart and therefore against different centre words.
     """
-    reuse = sampler.recipe.reuse
+    reuse = sampler.options.reuse
     spacing = POOL // reuse
     newest, turn = divmod(np.int64(sampler.state[1]), reuse)
     for pair in range(len(targets)):

@@ -6,19 +6,19 @@ For an example whose vector h is the mean of its input rows, and a target with c
     gain = rate * (label - sigmoid(h.u));    u += gain * h;    every row of h += gain * u
 
 Adding one vector to every row adds it to their mean. So h is built once for a whole window and
-kept current in registers, and its rows are written once, with the window's summed change.
+kept current in registers, and its rows are written once, with the window's summed delta.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sisg_spark.learning.compiling import kernel, step
-from sisg_spark.learning.sampling import Examples, Sampler, draw_examples, subsample
-from sisg_spark.learning.simd import Table, dots, exchange, load, prefetch, store, zero_row
+from sisg_spark.kernels.jit import kernel, step
+from sisg_spark.kernels.sampling import Examples, Sampler, draw_examples, subsample
+from sisg_spark.kernels.simd import Matrix, dots, exchange, load, prefetch, store, zero_row
 from sisg_spark.ragged import Array, Ragged
 
-Row = Any  # a value of simd.py, which exists only in compiled code
+Vector = Any  # a value of simd.py, which exists only in compiled code
 
 _SCORE_LIMIT = 12
 _STEPS = 64  # of the tables, for each unit of score
@@ -31,12 +31,12 @@ _GROUP = 6  # targets treated in one pass over h: the paper's true word and five
 
 
 class Weights(NamedTuple):
-    inputs: Table  # words and n-gram buckets
-    contexts: Table  # a row for each word
+    inputs: Matrix  # words and n-gram buckets
+    contexts: Matrix  # a row for each word
     rows: Ragged  # for each word, its rows of `inputs`
 
 
-class Tally(NamedTuple):
+class Counters(NamedTuple):
     """What one thread measures. The merge needs the curvature: rate * s * (1 - s), summed."""
 
     source_curvature: Array  # float32, by word
@@ -45,14 +45,14 @@ class Tally(NamedTuple):
     gains: Array  # float32, scratch for one pair
 
     @staticmethod
-    def zeros(words: int, negatives: int) -> "Tally":
+    def zeros(words: int, negatives: int) -> "Counters":
         source, target = np.zeros((2, words), np.float32)
-        gains = Table.zeros(1, 1 + negatives).values[0, : 1 + negatives]  # on its own cache line
-        return Tally(source, target, np.zeros(2), gains)
+        gains = Matrix.zeros(1, 1 + negatives).values[0, : 1 + negatives]  # on its own cache line
+        return Counters(source, target, np.zeros(2), gains)
 
 
 @kernel
-def learn(weights: Weights, examples: Examples, rate: float, tally: Tally) -> None:
+def learn(weights: Weights, examples: Examples, rate: float, counters: Counters) -> None:
     """Take one step of gradient descent for each pair of `examples`."""
     size, starts = examples.size[0], examples.starts
     targets = examples.targets[: starts[size, 1]]
@@ -67,26 +67,28 @@ def learn(weights: Weights, examples: Examples, rate: float, tally: Tally) -> No
             _prefetch_rows(weights, coming, pair - first, last - first)
             for target in targets[min(pair + _PAIRS_AHEAD, len(targets) - 1)]:
                 prefetch(weights.contexts, target)
-            surprise, bend = _score(weights.contexts, targets[pair], h, np.float32(rate), tally)
-            h = _descend(weights.contexts, targets[pair], h, tally.gains)
-            loss += float(surprise)
-            curvature += bend
+            pair_loss, pair_curvature = _score(
+                weights.contexts, targets[pair], h, np.float32(rate), counters
+            )
+            h = _update(weights.contexts, targets[pair], h, counters.gains)
+            loss += float(pair_loss)
+            curvature += pair_curvature
         _add_to_rows(weights, sources, h - before)
         for word in sources:
-            tally.source_curvature[word] += curvature / np.float32(len(sources))
-    tally.totals[0] += loss
-    tally.totals[1] += len(targets)
+            counters.source_curvature[word] += curvature / np.float32(len(sources))
+    counters.totals[0] += loss
+    counters.totals[1] += len(targets)
 
 
 @step
 def _score(
-    contexts: Table, targets: Array, h: Row, rate: np.float32, tally: Tally
+    contexts: Matrix, targets: Array, h: Vector, rate: np.float32, counters: Counters
 ) -> tuple[np.float32, np.float32]:
-    """Put each target's gain in `tally.gains`, and return the pair's loss and curvature.
+    """Put each target's gain in `counters.gains`, and return the pair's loss and curvature.
 
     All of a pair's scores come before its updates, so that the CPU can overlap them.
     """
-    scores = tally.gains
+    scores = counters.gains
     for group in range(len(targets) // _GROUP):
         dots(contexts, targets, scores, group * _GROUP, _GROUP, h)
     for j in range(len(targets) // _GROUP * _GROUP, len(targets)):
@@ -95,20 +97,20 @@ def _score(
     for j in range(len(targets)):
         target = np.uint32(targets[j])
         if j > 0 and target == targets[0]:  # the true word is no negative
-            tally.gains[j] = 0
+            counters.gains[j] = 0
             continue
         wrong_way = np.float32(-1 if j == 0 else 1)
-        error, surprise = _logistic(wrong_way * scores[j])
-        tally.gains[j] = -wrong_way * rate * error
-        bend = rate * error * (np.float32(1) - error) + _TOUCH
-        tally.target_curvature[target] += bend
-        curvature += bend
-        loss += surprise
+        error, pair_loss = _logistic(wrong_way * scores[j])
+        counters.gains[j] = -wrong_way * rate * error
+        pair_curvature = rate * error * (np.float32(1) - error) + _TOUCH
+        counters.target_curvature[target] += pair_curvature
+        curvature += pair_curvature
+        loss += pair_loss
     return loss, curvature
 
 
 @step
-def _descend(contexts: Table, targets: Array, h: Row, gains: Array) -> Row:
+def _update(contexts: Matrix, targets: Array, h: Vector, gains: Array) -> Vector:
     """Move each target's row u by gain * h, and return h moved by every gain * u."""
     moved = h
     for group in range(len(targets) // _GROUP):
@@ -125,7 +127,7 @@ def learn_from_tokens(
     rates: tuple[float, float],
     sampler: Sampler,
     buffer: Examples,
-    tally: Tally,
+    counters: Counters,
 ) -> None:
     """Train on `tokens`, which are overwritten, at a rate that moves between the two `rates`."""
     words = tokens[: subsample(tokens, sampler)]
@@ -133,11 +135,11 @@ def learn_from_tokens(
     while position < len(words):
         rate = rates[0] + (rates[1] - rates[0]) * position / len(words)
         position = draw_examples(words, position, sampler, buffer)
-        learn(weights, buffer, rate, tally)
+        learn(weights, buffer, rate, counters)
 
 
 @kernel
-def word_vectors(weights: Weights, words: Array, vectors: Table) -> None:
+def word_vectors(weights: Weights, words: Array, vectors: Matrix) -> None:
     """Fill `vectors` with the vector of each of `words`."""
     for i in range(len(words)):
         store(vectors, i, _mean_row(weights, words[i : i + 1]))
@@ -154,7 +156,7 @@ def _logistic(score: np.float32) -> tuple[np.float32, np.float32]:
 
 
 @step
-def _mean_row(weights: Weights, words: Array) -> Row:
+def _mean_row(weights: Weights, words: Array) -> Vector:
     starts, rows = weights.rows
     total, count = zero_row(weights.inputs), 0
     for word in words:
@@ -165,19 +167,19 @@ def _mean_row(weights: Weights, words: Array) -> Row:
 
 
 @step
-def _add_to_rows(weights: Weights, words: Array, change: Row) -> None:
+def _add_to_rows(weights: Weights, words: Array, delta: Vector) -> None:
     starts, rows = weights.rows
     for word in words:
         for row in rows[starts[word] : starts[word + 1]]:
-            store(weights.inputs, row, load(weights.inputs, row) + change)
+            store(weights.inputs, row, load(weights.inputs, row) + delta)
 
 
 @step
-def _prefetch_rows(weights: Weights, words: Array, turn: int, turns: int) -> None:
+def _prefetch_rows(weights: Weights, words: Array, part: int, parts: int) -> None:
     """Fetch one share of the rows. All at once, they would stall the arithmetic."""
     starts, rows = weights.rows
     for word in words:
-        at = starts[word] + turn
+        at = starts[word] + part
         while at < starts[word + 1]:
             prefetch(weights.inputs, rows[at])
-            at += turns
+            at += parts

@@ -22,24 +22,24 @@ _INT = ir.IntType(32)
 _FUSE = ("contract",)  # lets a multiply and an add become one instruction, and nothing more
 
 
-class Table(NamedTuple):
+class Matrix(NamedTuple):
     """Rows padded with zeros to whole cache lines, and aligned to them."""
 
     values: Array  # float32 (rows, padded width)
     lanes: tuple[int, ...]  # only its length matters: it carries the width into the Numba type
 
     @staticmethod
-    def zeros(rows: int, dim: int) -> "Table":
+    def zeros(rows: int, dim: int) -> "Matrix":
         width = padded(dim)
         memory = np.zeros(rows * width + LANE, np.float32)
         skip = -(memory.ctypes.data // 4) % LANE
-        return Table(
+        return Matrix(
             memory[skip : skip + rows * width].reshape(rows, width), (0,) * (width // LANE)
         )
 
     @staticmethod
-    def of(values: Array) -> "Table":
-        table = Table.zeros(*values.shape)
+    def of(values: Array) -> "Matrix":
+        table = Matrix.zeros(*values.shape)
         table.values[:, : values.shape[1]] = values
         return table
 
@@ -48,20 +48,20 @@ def padded(dim: int) -> int:
     return -(-dim // LANE) * LANE
 
 
-class _Row(types.Type):
+class _Vector(types.Type):
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
-        super().__init__(f"Row{lanes}")
+        super().__init__(f"Vector{lanes}")
 
 
-@register_model(_Row)
-class _RowModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, row: _Row) -> None:
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: _Vector) -> None:
         super().__init__(manager, row, ir.ArrayType(_LANE_TYPE, row.lanes))
 
 
-def _row_of(table: Any) -> _Row:
-    return _Row(len(table[1]))
+def _row_of(table: Any) -> _Vector:
+    return _Vector(len(table[1]))
 
 
 def _split(builder: Any, row: Any) -> list[Any]:
@@ -211,17 +211,17 @@ def exchange(
 @type_callable(operator.iadd)
 @type_callable(operator.sub)
 def _type_add(_: Any) -> Any:
-    return lambda left, right: left if isinstance(left, _Row) and left == right else None
+    return lambda left, right: left if isinstance(left, _Vector) and left == right else None
 
 
-@lower_builtin(operator.add, _Row, _Row)
-@lower_builtin(operator.iadd, _Row, _Row)
+@lower_builtin(operator.add, _Vector, _Vector)
+@lower_builtin(operator.iadd, _Vector, _Vector)
 def _emit_add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     pairs = zip(*(_split(builder, row) for row in arguments), strict=True)
     return cgutils.pack_array(builder, [builder.fadd(a, b, flags=_FUSE) for a, b in pairs])
 
 
-@lower_builtin(operator.sub, _Row, _Row)
+@lower_builtin(operator.sub, _Vector, _Vector)
 def _emit_subtract(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     pairs = zip(*(_split(builder, row) for row in arguments), strict=True)
     return cgutils.pack_array(builder, [builder.fsub(a, b) for a, b in pairs])
@@ -229,10 +229,10 @@ def _emit_subtract(context: Any, builder: Any, signature: Any, arguments: Any) -
 
 @type_callable(operator.mul)
 def _type_scale(_: Any) -> Any:
-    return lambda number, row: row if number == types.float32 and isinstance(row, _Row) else None
+    return lambda number, row: row if number == types.float32 and isinstance(row, _Vector) else None
 
 
-@lower_builtin(operator.mul, types.float32, _Row)
+@lower_builtin(operator.mul, types.float32, _Vector)
 def _emit_scale(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     spread = _spread(builder, arguments[0])
     lanes = [builder.fmul(spread, lane, flags=_FUSE) for lane in _split(builder, arguments[1])]

@@ -17,12 +17,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.cache import cache_folder
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import Manifest, read_table
 from sisg_spark.ragged import Array, Ragged
-from sisg_spark.records import to_json
-from sisg_spark.storage import Location
+from sisg_spark.storage.cache import cache_folder
+from sisg_spark.storage.location import Location
+from sisg_spark.storage.records import to_json
 from sisg_spark.text.lexicon import UNKNOWN, Lexicon
 from sisg_spark.text.strings import from_bytes, to_bytes
 
@@ -47,7 +47,7 @@ class Rows(NamedTuple):
         return decoded
 
 
-class Unpacked(NamedTuple):
+class MappedModel(NamedTuple):
     """The arrays that look-up needs, a file each."""
 
     word_starts: Array
@@ -70,7 +70,7 @@ class Unpacked(NamedTuple):
         return Lexicon(words, self.fingerprints, self.positions)
 
 
-def unpack(model: Location, manifest: Manifest) -> Unpacked:
+def map_model(model: Location, manifest: Manifest) -> MappedModel:
     """Map this machine's copy of the model, making it first if there is none."""
     folder = cache_folder("models") / f"{manifest.version}-{_LAYOUT}"
     with _locked(folder):
@@ -84,16 +84,16 @@ def unpack(model: Location, manifest: Manifest) -> Unpacked:
     return unpacked
 
 
-def mapped(version: str) -> Unpacked | None:
+def map_if_cached(version: str) -> MappedModel | None:
     """Map this machine's copy of a version, if it has one."""
     with contextlib.suppress(FileNotFoundError, ValueError, EOFError):
         return _map(cache_folder("models") / f"{version}-{_LAYOUT}")
     return None
 
 
-def _map(folder: Path) -> Unpacked:
-    files = (np.load(folder / f"{name}.npy", mmap_mode="r") for name in Unpacked._fields)
-    return Unpacked(*map(np.asarray, files))
+def _map(folder: Path) -> MappedModel:
+    files = (np.load(folder / f"{name}.npy", mmap_mode="r") for name in MappedModel._fields)
+    return MappedModel(*map(np.asarray, files))
 
 
 def _write(model: Location, manifest: Manifest, folder: Path) -> None:

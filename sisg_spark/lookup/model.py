@@ -8,19 +8,19 @@ import numpy as np
 import pyarrow as pa
 
 from sisg_spark.errors import UsageError
-from sisg_spark.model.explaining import importances
-from sisg_spark.model.neighbours import nearest
-from sisg_spark.model.stored import Stored
-from sisg_spark.model.vectors import unit
+from sisg_spark.lookup.neighbours import nearest
+from sisg_spark.lookup.ngram_importance import importances
+from sisg_spark.lookup.vectors import Vectors, unit
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 
 
 class Model:
     """Word vectors, memory-mapped and safe to share between threads. Get one from `load`."""
 
-    def __init__(self, stored: Stored) -> None:
-        self._stored, self._vectors = stored, stored.vectors()
+    def __init__(self, stored: StoredModel) -> None:
+        self._stored, self._vectors = stored, Vectors.of(stored)
 
     def __repr__(self) -> str:
         return f"<sisg_spark.Model {self._stored.location}, version {self.version}>"
@@ -31,7 +31,7 @@ class Model:
             return False
         return bool(self._vectors.find(_column([word]))[0] >= 0)
 
-    def __reduce__(self) -> tuple[type, tuple[Stored]]:
+    def __reduce__(self) -> tuple[type, tuple[StoredModel]]:
         """Pickle the path, not the vectors."""
         return Model, (self._stored,)
 
@@ -98,7 +98,7 @@ class Model:
 
 def load(path: "str | os.PathLike[str]", *, version: str | None = None) -> Model:
     """Open a model, or a root's current version or its `version`. This needs no Spark or Java."""
-    return Model(Stored.checked(Location.of(path), version))
+    return Model(StoredModel.checked(Location.of(path), version))
 
 
 def _column(texts: Iterable[str]) -> pa.Array:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sisg_spark.model.vectors import Vectors, unit
+from sisg_spark.lookup.vectors import Vectors, unit
 from sisg_spark.ragged import Array, Ragged
 
 _BLOCK_WORDS = 8192

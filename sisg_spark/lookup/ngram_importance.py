@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from sisg_spark.errors import UsageError
-from sisg_spark.model.vectors import Vectors, unit
+from sisg_spark.lookup.vectors import Vectors, unit
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.tokenizers import too_long
 

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sisg_spark.errors import UsageError
+from sisg_spark.lookup.mapped import map_if_cached, map_model
+from sisg_spark.lookup.neighbours import nearest
+from sisg_spark.lookup.vectors import Vectors, distinct_texts, unit
 from sisg_spark.model.format import read_manifest, vector_column
-from sisg_spark.model.neighbours import nearest
-from sisg_spark.model.stored import Stored
-from sisg_spark.model.unpacking import mapped, unpack
-from sisg_spark.model.vectors import Vectors, distinct_texts, unit
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array, Ragged, runs
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.tokenizers import Tokens
 
@@ -22,15 +22,15 @@ MOST_NEIGHBOURS = 10_000
 
 
 @dataclass(frozen=True)
-class Served:
+class SqlFunctions:
     """All that a function carries to the executors."""
 
     location: Location
     version: str
 
     @staticmethod
-    def of(model: Stored) -> "Served":
-        return Served(model.location, model.manifest.version)
+    def of(model: StoredModel) -> "SqlFunctions":
+        return SqlFunctions(model.location, model.manifest.version)
 
     def vector(self, words: pa.Array) -> pa.Array:
         return vector_column(_open(self).of_words(_text(words)), _nulls(words))
@@ -93,8 +93,8 @@ class Served:
 
 
 @lru_cache(maxsize=16)
-def _open(served: Served) -> Vectors:
-    if unpacked := mapped(served.version):
+def _open(served: SqlFunctions) -> Vectors:
+    if unpacked := map_if_cached(served.version):
         return Vectors(unpacked)
     manifest = read_manifest(served.location)
     if manifest.version != served.version:
@@ -102,7 +102,7 @@ def _open(served: Served) -> Vectors:
             f"The model at {served.location} was replaced after it was registered, and this "
             f"machine has no copy of version {served.version}. Register it again."
         )
-    return Vectors(unpack(served.location, manifest))
+    return Vectors(map_model(served.location, manifest))
 
 
 def _text(column: pa.Array) -> pa.Array:

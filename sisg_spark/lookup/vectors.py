@@ -1,4 +1,4 @@
-"""Vectors for any word or text, from an unpacked model. Strings arrive as Arrow arrays."""
+"""Vectors for any word or text, from a mapped model. Strings arrive as Arrow arrays."""
 
 import json
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.model.unpacking import Rows, Unpacked
+from sisg_spark.lookup.mapped import MappedModel, Rows, map_model
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array, Ragged, find_sorted
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.ngrams import Subwords
@@ -19,13 +20,17 @@ _UNSEEN_BYTES = 1 << 17  # of words whose n-grams are cut at once
 
 
 class Vectors:
-    def __init__(self, arrays: Unpacked) -> None:
+    def __init__(self, arrays: MappedModel) -> None:
         tokens, ngrams = json.loads(arrays.rules[0])
         self.tokenizer, self.subwords = TokenizerRules(**tokens).tokenizer, Subwords(**ngrams)
         self.arrays, self.lexicon = arrays, arrays.lexicon
         self.word_rows = Rows(arrays.vectors, arrays.word_levels)
         self.ngram_rows = Rows(arrays.subwords, arrays.subword_levels)
         self.dim: int = arrays.vectors.shape[1]
+
+    @staticmethod
+    def of(model: StoredModel) -> "Vectors":
+        return Vectors(map_model(*model))
 
     def of_words(self, words: pa.Array) -> Array:
         """Return `mean(tokens_of_words(words))` by a shorter way: this is the hot path."""

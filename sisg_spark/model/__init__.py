@@ -1,1 +1,1 @@
-"""The stored model: its format, and look-up with no Spark."""
+"""A model at rest: its format, staging, roots, copying and quantisation."""

@@ -14,8 +14,14 @@ import pyarrow.parquet as pq
 
 from sisg_spark.errors import UsageError
 from sisg_spark.ragged import Array
-from sisg_spark.records import from_json, to_json
-from sisg_spark.storage import Location, unique
+from sisg_spark.storage.location import Location, unique
+from sisg_spark.storage.records import (
+    DamagedRecordError,
+    read_versioned,
+    to_json,
+    too_new,
+    write_versioned,
+)
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.tokenizers import RULES_VERSION, TOKENIZERS, TokenizerRules
 
@@ -90,7 +96,7 @@ class Manifest:
     @property
     def version(self) -> str:
         """Identify the model by what decides its answers, wherever and whenever it was written."""
-        # Stored manifests are checked against this, so what goes in must never change.
+        # StoredModel manifests are checked against this, so what goes in must never change.
         ngrams = {key: getattr(self.subwords, key) for key in ("minn", "maxn", "buckets", "jamo")}
         tokens = {key: getattr(self.tokenizer, key) for key in ("name", "version", "spell_digits")}
         served = [[file.rows, file.sha256] for file in self.served]
@@ -113,8 +119,7 @@ class Manifest:
 
 
 def write_manifest(model: Location, manifest: Manifest) -> None:
-    text = json.dumps(manifest.to_json(), indent=1, allow_nan=False)
-    (model / MANIFEST).write(text.encode() + b"\n", durable=True)
+    write_versioned(model / MANIFEST, FORMAT_VERSION, manifest.to_json())
 
 
 def read_manifest(model: Location) -> Manifest:
@@ -124,17 +129,14 @@ def read_manifest(model: Location) -> Manifest:
     if entry.size is not None or not file.exists():
         raise UsageError(f"{model} is not a finished model: it has no {MANIFEST}.")
     try:
-        data = json.loads(file.read())
-        if data["format_version"] > FORMAT_VERSION:
-            raise too_new(file, f"format version {data['format_version']}")
-        manifest = from_json(Manifest, data)
-        if manifest.tokenizer.name not in TOKENIZERS or manifest.tokenizer.version > RULES_VERSION:
-            raise too_new(file, f"the tokenizer {to_json(manifest.tokenizer)}")
+        manifest, data = read_versioned(file, Manifest, FORMAT_VERSION)
         intact = manifest.version == data["version"]
     except UsageError:
         raise
-    except (ValueError, KeyError, TypeError) as error:
-        raise damaged(file, f"it cannot be read ({error!r})") from None
+    except (DamagedRecordError, ValueError, KeyError, TypeError) as error:
+        raise damaged(file, f"it cannot be read ({error})") from None
+    if manifest.tokenizer.name not in TOKENIZERS or manifest.tokenizer.version > RULES_VERSION:
+        raise too_new(file, f"the tokenizer {to_json(manifest.tokenizer)}")
     if not intact or not all(FILE_NAME.fullmatch(stored.path) for stored in manifest.files):
         raise damaged(file, "it has been altered")
     return manifest
@@ -203,10 +205,6 @@ def read_part(model: Location, stored: StoredFile) -> Iterator[dict[str, Any]]:
 
 def damaged(file: Location, how: str) -> UsageError:
     return UsageError(f"{file} is damaged: {how}. Copy the model again, or retrain it.")
-
-
-def too_new(file: Location, what: str) -> UsageError:
-    return UsageError(f"{file} has {what}, which is newer than this sisg-spark. Upgrade it.")
 
 
 def vector_column(vectors: Array, missing: Array | None = None) -> pa.Array:

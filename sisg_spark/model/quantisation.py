@@ -11,19 +11,19 @@ import numpy as np
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import Manifest, StoredFile, empty_subwords, write_part
 from sisg_spark.model.staging import new_model
-from sisg_spark.model.stored import Stored
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 
 
 def compress(source: Location, output: Location, *, overwrite: bool) -> Manifest:
-    model = Stored.checked(source)
+    model = StoredModel.checked(source)
     manifest = model.manifest
     if model.location == output:
         raise UsageError(
             "Compressing loses precision and the training state: choose another output."
         )
-    with new_model(output, overwrite=overwrite) as stage:
+    with new_model(output, overwrite=overwrite) as staging:
         files: list[StoredFile] = []
         levels = {}
         for table in ("words", "subwords"):
@@ -31,15 +31,15 @@ def compress(source: Location, output: Location, *, overwrite: bool) -> Manifest
             levels[table], edges = steps.tolist(), (steps[1:] + steps[:-1]) / 2
             for batch in model.read(table):
                 batch["vector"] = steps[np.searchsorted(edges, batch["vector"])]
-                files.append(write_part(stage.folder, table, len(files), batch, few_values=True))
+                files.append(write_part(staging.folder, table, len(files), batch, few_values=True))
         if not manifest.rows("subwords"):
-            files.append(write_part(stage.folder, "subwords", 0, empty_subwords(manifest.dim)))
+            files.append(write_part(staging.folder, "subwords", 0, empty_subwords(manifest.dim)))
         smaller = replace(manifest, levels=levels, files=files)
-        stage.install(smaller)
+        staging.install(smaller)
     return smaller
 
 
-def _levels(model: Stored, table: str) -> Array:
+def _levels(model: StoredModel, table: str) -> Array:
     """Space the levels evenly within the typical size, and ever wider out to the largest."""
     largest = squares = 0.0
     for batch in model.read(table):

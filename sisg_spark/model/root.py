@@ -7,14 +7,13 @@ ROOT/lease/                       which process may write
 Records are only ever added, and each is whole when it appears. So a reader needs no lock.
 """
 
-import json
 import re
 from dataclasses import dataclass, field
 
 from sisg_spark.errors import TransientError, UsageError
-from sisg_spark.model.format import now, too_new
-from sisg_spark.records import from_json, to_json
-from sisg_spark.storage import Location, unique
+from sisg_spark.model.format import now
+from sisg_spark.storage.location import Location, unique
+from sisg_spark.storage.records import DamagedRecordError, read_versioned, write_versioned
 
 ROOT_VERSION = 1
 VERSION_NAME = re.compile(r"[0-9a-f]{16}")
@@ -92,28 +91,22 @@ class Root:
             return None
         file = self.records / names[-1]
         try:
-            data = json.loads(file.read())
-            if data["format_version"] > ROOT_VERSION:
-                raise too_new(file, f"format version {data['format_version']}")
-            pointer = from_json(Pointer, data)
+            pointer, _ = read_versioned(file, Pointer, ROOT_VERSION)
             kept = [version.version for version in pointer.kept]
             if pointer.current not in kept or not all(map(VERSION_NAME.fullmatch, kept)):
-                raise ValueError("its versions have been altered")
+                raise DamagedRecordError("its versions have been altered")
         except FileNotFoundError:  # its writer has just withdrawn it
             return self.pointer() if names != self._record_names() else None
-        except UsageError:
-            raise
-        except (ValueError, KeyError, TypeError) as error:
+        except DamagedRecordError as error:
             raise UsageError(
-                f"{file} is damaged ({error!r}). Delete it, and the record before it holds again."
+                f"{file} is damaged ({error}). Delete it, and the record before it holds again."
             ) from None
         return pointer
 
     def point(self, pointer: Pointer) -> None:
         """Add the next record. Should another writer have got there too, withdraw it."""
         file = self.records.make_folder() / f"{pointer.number:010}-{unique()}.json"
-        content = {"format_version": ROOT_VERSION, **to_json(pointer)}
-        file.write(json.dumps(content, indent=1).encode() + b"\n", durable=True)
+        write_versioned(file, ROOT_VERSION, pointer)
         if [name for name in self._record_names() if int(name[:10]) >= pointer.number][1:]:
             file.delete()
             raise TransientError(f"{self.location} was changed at the same moment. Try again.")

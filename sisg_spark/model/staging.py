@@ -6,11 +6,10 @@ OUTPUT.sisg-work/model/     the model while it is written
 
 import contextlib
 import errno
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from sisg_spark.errors import SisgError, TransientError, UsageError
-from sisg_spark.lease import Lease
 from sisg_spark.model.format import (
     FILE_NAME,
     MANIFEST,
@@ -20,14 +19,14 @@ from sisg_spark.model.format import (
     write_manifest,
 )
 from sisg_spark.model.root import Root
-from sisg_spark.progress import Progress
-from sisg_spark.storage import Location
+from sisg_spark.storage.lease import Lease
+from sisg_spark.storage.location import Location
 
 
-class Stage:
+class StagingArea:
     """The right to write one output, while it is open, and a folder in which to prepare it."""
 
-    def __init__(self, output: Location, warn: Callable[[str], None]) -> None:
+    def __init__(self, output: Location) -> None:
         if not output.name:
             raise UsageError(f"The output must be a folder of its own, not the root {output}.")
         if root := Root.around(output):
@@ -38,7 +37,7 @@ class Stage:
         self.output = output
         self.beside = output.parent / f"{output.name}.sisg-work"
         self.folder = self.beside / "model"
-        self.lease = Lease(self.beside / "lease", output, warn)
+        self.lease = Lease(self.beside / "lease", output)
         self._overwrite = False
 
     @contextlib.contextmanager
@@ -106,21 +105,21 @@ class Stage:
         The new files join the old under their own names, and writing the manifest switches over.
         The staged manifest stays until the end, as the record from which `_recover` tidies up.
         """
-        stage, output = self.folder, self.output
+        staging, output = self.folder, self.output
         self.lease.check()
         self.check_output(overwrite=self._overwrite)  # much time may have passed
-        if not _has_all(stage, manifest):
-            raise TransientError(f"Files have gone from {stage}. Run the same command again.")
-        _keep_only(stage, manifest)
-        write_manifest(stage, manifest)
+        if not _has_all(staging, manifest):
+            raise TransientError(f"Files have gone from {staging}. Run the same command again.")
+        _keep_only(staging, manifest)
+        write_manifest(staging, manifest)
         if output.has_folders and not output.exists():
-            stage.move(output)
+            staging.move(output)
             _keep_only(output, manifest)  # a speculative task may have written at the last moment
             return
         for table in {file.table for file in manifest.files}:
             (output / table).make_folder()
         with ThreadPoolExecutor(16) as pool:  # an object store copies each file
-            list(pool.map(lambda f: (stage / f.path).move(output / f.path), manifest.files))
+            list(pool.map(lambda f: (staging / f.path).move(output / f.path), manifest.files))
         write_manifest(output, manifest)
         self._recover()
 
@@ -141,13 +140,13 @@ class Stage:
 
 
 @contextlib.contextmanager
-def new_model(output: Location, *, overwrite: bool) -> Iterator[Stage]:
-    """Yield an empty stage for a model that this one process writes and installs."""
-    stage = Stage(output, Progress().warn)
-    with stage.held():
-        stage.check_output(overwrite=overwrite)
-        stage.clear()
-        yield stage
+def new_model(output: Location, *, overwrite: bool) -> Iterator[StagingArea]:
+    """Yield an empty staging for a model that this one process writes and installs."""
+    staging = StagingArea(output)
+    with staging.held():
+        staging.check_output(overwrite=overwrite)
+        staging.clear()
+        yield staging
 
 
 def unwritable(folder: Location, error: OSError) -> SisgError:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sisg_spark.cache import cache_folder
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import (
     TABLES,
@@ -20,18 +19,17 @@ from sisg_spark.model.format import (
     read_table,
 )
 from sisg_spark.model.root import Root
-from sisg_spark.model.unpacking import unpack
-from sisg_spark.model.vectors import Vectors
 from sisg_spark.ragged import Array
-from sisg_spark.storage import Location
+from sisg_spark.storage.cache import cache_folder
+from sisg_spark.storage.location import Location
 
 
-class Stored(NamedTuple):
+class StoredModel(NamedTuple):
     location: Location  # the model's own folder, never a root
     manifest: Manifest
 
     @staticmethod
-    def at(location: Location, version: str | None = None) -> "Stored":
+    def at(location: Location, version: str | None = None) -> "StoredModel":
         """Read the manifest of a model, or of a root's current version or its `version`."""
         if pointer := Root(location).pointer():
             version = pointer.find(version or pointer.current).version
@@ -41,12 +39,12 @@ class Stored(NamedTuple):
             if pointer:
                 raise damaged(location, f"it holds version {manifest.version}")
             raise UsageError(f"{location} is version {manifest.version}, not {version}.")
-        return Stored(location, manifest)
+        return StoredModel(location, manifest)
 
     @staticmethod
-    def checked(location: Location, version: str | None = None) -> "Stored":
+    def checked(location: Location, version: str | None = None) -> "StoredModel":
         """Do as `at` does, and check the files against the manifest."""
-        model = Stored.at(location, version)
+        model = StoredModel.at(location, version)
         _verify(*model)
         return model
 
@@ -65,9 +63,6 @@ class Stored(NamedTuple):
 
     def read(self, table: str) -> Iterator[dict[str, Any]]:
         return read_table(self.location, self.manifest, table)
-
-    def vectors(self) -> Vectors:
-        return Vectors(unpack(self.location, self.manifest))
 
 
 def _verify(model: Location, manifest: Manifest) -> None:

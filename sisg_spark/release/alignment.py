@@ -4,6 +4,7 @@ Every table turns by the same orthogonal matrix. So no cosine within the model c
 words turn with the rest, and training can go on from it.
 """
 
+import logging
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,16 +12,16 @@ import numpy as np
 import pyarrow as pa
 
 from sisg_spark.errors import UsageError
-from sisg_spark.model.copying import copy_file
+from sisg_spark.lookup.vectors import Vectors, unit
+from sisg_spark.model.copy import copy_file
 from sisg_spark.model.format import StoredFile, read_part, write_part
 from sisg_spark.model.staging import new_model
-from sisg_spark.model.stored import Stored
-from sisg_spark.model.vectors import Vectors, unit
-from sisg_spark.progress import Progress
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 from sisg_spark.text.lexicon import UNKNOWN
 
+log = logging.getLogger(__name__)
 _ANCHORS = 10_000  # rarer words are placed too loosely to steer by
 _TURNING = {"words", "subwords", "training"}
 
@@ -62,38 +63,40 @@ class Alignment(NamedTuple):
     cosine_after: float
 
 
-def align(model: Stored, target: Stored, output: Location, *, overwrite: bool) -> Alignment:
+def align(
+    model: StoredModel, target: StoredModel, output: Location, *, overwrite: bool
+) -> Alignment:
     anchors = _anchors(model, target)
     rotation = anchors.rotation
-    with new_model(output, overwrite=overwrite) as stage:
+    with new_model(output, overwrite=overwrite) as staging:
         files = [
-            _turned(model, file, number, rotation, stage.folder)
+            _turned(model, file, number, rotation, staging.folder)
             for number, file in enumerate(model.present_files())
         ]
         offset = (model.offset @ rotation).tolist() if model.manifest.offset else []
         to = target.manifest.version
         manifest = replace(model.manifest, offset=offset, aligned_to=to, files=files)
-        stage.install(manifest)
+        staging.install(manifest)
     cosines = (float(anchors.cosines(turn).mean()) for turn in (None, rotation))
     return Alignment(manifest.version, to, len(anchors.words), *cosines)
 
 
-def _anchors(model: Stored, target: Stored) -> Anchors:
+def _anchors(model: StoredModel, target: StoredModel) -> Anchors:
     dim, other_dim = model.manifest.dim, target.manifest.dim
     if dim != other_dim:
         raise UsageError(f"A model of dim {dim} cannot be aligned to one of dim {other_dim}.")
     if model.manifest.levels:
         raise UsageError(f"{model.location} is compressed. Align the full model, then compress it.")
-    anchors = Anchors.of(target.vectors(), model.vectors())
+    anchors = Anchors.of(Vectors.of(target), Vectors.of(model))
     if not len(anchors.words):
         raise UsageError("The two models have no word in common, so nothing can align them.")
     if len(anchors.words) < dim:
-        Progress().warn(f"Only {len(anchors.words)} words are shared: too few to fix a rotation.")
+        log.warning(f"Only {len(anchors.words)} words are shared: too few to fix a rotation.")
     return anchors
 
 
 def _turned(
-    model: Stored, file: StoredFile, number: int, rotation: Array, folder: Location
+    model: StoredModel, file: StoredFile, number: int, rotation: Array, folder: Location
 ) -> StoredFile:
     if file.table not in _TURNING or not file.rows:
         return copy_file(model, file, folder)

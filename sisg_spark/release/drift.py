@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sisg_spark.evaluation.loss import NoLossError, held_out_losses
+from sisg_spark.display.tables import TextTable
+from sisg_spark.errors import NoLossError
 from sisg_spark.evaluation.scores import Sets
-from sisg_spark.model.neighbours import nearest
-from sisg_spark.model.stored import Stored
-from sisg_spark.model.vectors import Vectors
+from sisg_spark.lookup.neighbours import nearest
+from sisg_spark.lookup.vectors import Vectors
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.release.alignment import Anchors
-from sisg_spark.tables import Table
 from sisg_spark.text.lexicon import UNKNOWN
 
 _EXAMPLES = 20
@@ -64,7 +64,7 @@ class Drift:
     why_no_loss: str | None
     scores: dict[str, Change[float | None]]
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[TextTable]:
         changes: list[tuple[object, ...]] = [(n, *map(str, c)) for n, c in self.settings.items()]
         changes += [("words", *self.words)]
         changes += [(f"  in {name}", *change) for name, change in self.scripts.items()]
@@ -81,15 +81,17 @@ class Drift:
         ]
         moved = [(m.word, f"{m.cosine:.2f}", *map(" ".join, m.neighbours)) for m in self.moved]
         return [
-            Table(("", *self.version), changes),
-            Table(("", "words", "% of tokens", "most frequent"), missing),
-            Table(("frequent words", ""), [(n, x and f"{x:.3f}") for n, x in likeness.items()]),
-            Table(("moved most", "cosine", "was near", "is near"), moved),
+            TextTable(("", *self.version), changes),
+            TextTable(("", "words", "% of tokens", "most frequent"), missing),
+            TextTable(("frequent words", ""), [(n, x and f"{x:.3f}") for n, x in likeness.items()]),
+            TextTable(("moved most", "cosine", "was near", "is near"), moved),
         ]
 
 
-def measure_drift(old: Stored, new: Stored, sets: Sets) -> Drift:
-    before, after = old.vectors(), new.vectors()
+def measure_drift(old: StoredModel, new: StoredModel, sets: Sets) -> Drift:
+    from sisg_spark.evaluation.loss import held_out_losses  # Numba is slow to import
+
+    before, after = Vectors.of(old), Vectors.of(new)
     anchors = Anchors.of(before, after)
     is_shared = len(anchors.words) > 0
     cosines = anchors.cosines(anchors.rotation)

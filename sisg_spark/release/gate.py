@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sisg_spark.evaluation.scores import Sets
 from sisg_spark.model.format import Manifest
-from sisg_spark.model.stored import Stored
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.release.drift import Drift, measure_drift
 from sisg_spark.release.thresholds import Thresholds
 
@@ -20,7 +20,9 @@ class Check(NamedTuple):
     finding: str
 
 
-def apply_gate(current: Stored, model: Stored, sets: Sets, limits: Thresholds) -> list[Check]:
+def apply_gate(
+    current: StoredModel, model: StoredModel, sets: Sets, limits: Thresholds
+) -> list[Check]:
     drift = measure_drift(current, model, sets)
     measured = (_vocabulary, _scripts, _loss, _scores, _drift)
     checks = [check for checks_of in measured for check in checks_of(drift, limits)]

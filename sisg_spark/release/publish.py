@@ -6,10 +6,10 @@ from typing import Literal
 
 from sisg_spark.errors import UsageError
 from sisg_spark.evaluation.scores import Sets
-from sisg_spark.model.copying import copy_tables
+from sisg_spark.model.copy import copy_tables
 from sisg_spark.model.format import Manifest, now, write_manifest
 from sisg_spark.model.root import Pointer, Root, Version
-from sisg_spark.model.stored import Stored
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.release.gate import Check, apply_gate
 from sisg_spark.release.thresholds import Thresholds
 from sisg_spark.release.versions import Writer, writing
@@ -31,7 +31,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Publication:
-    model: Stored
+    model: StoredModel
     root: Root
     sets: Sets
     thresholds: Thresholds
@@ -75,7 +75,7 @@ class Publication:
 
     def _compare(self, version: str) -> list[Check]:
         try:
-            current = Stored.checked(self.root.location, version)
+            current = StoredModel.checked(self.root.location, version)
         except UsageError as error:  # which --force must be able to replace
             return [Check("current version", False, str(error))]
         return apply_gate(current, self.model, self.sets, self.thresholds)
@@ -85,12 +85,12 @@ class Publication:
         version = self.model.manifest.version
         folder = self.root.folder(version)
         with contextlib.suppress(UsageError):
-            Stored.checked(folder, version)
+            StoredModel.checked(folder, version)
             return
         writer.check()
         folder.delete()
         write_manifest(folder, copy_tables(self.model, folder))
-        Stored.checked(folder, version)
+        StoredModel.checked(folder, version)
 
     def _point(self, writer: Writer, overruled: list[str]) -> None:
         manifest, history = self.model.manifest, writer.pointer.versions if writer.pointer else []

@@ -1,6 +1,7 @@
 """Changing a root: one writer at a time moves its pointer, pins a version, or prunes."""
 
 import contextlib
+import logging
 import random
 import time
 from collections.abc import Iterator
@@ -8,13 +9,13 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from sisg_spark.errors import BusyError, UsageError
-from sisg_spark.lease import Lease
 from sisg_spark.model.format import MANIFEST, now
 from sisg_spark.model.root import VERSION_NAME, Pointer, Root, Version
 from sisg_spark.model.staging import unwritable
-from sisg_spark.model.stored import Stored
-from sisg_spark.progress import Progress
+from sisg_spark.model.stored import StoredModel
+from sisg_spark.storage.lease import Lease
 
+log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 900
 
 
@@ -45,9 +46,9 @@ class Writer:
 @contextlib.contextmanager
 def writing(root: Root) -> Iterator[Writer]:
     """Wait for any other writer, and keep others waiting."""
-    deadline, progress, said = time.monotonic() + _PATIENCE_SECONDS, Progress(), False
+    deadline, said = time.monotonic() + _PATIENCE_SECONDS, False
     while True:
-        lease = Lease(root.lease, root.location, lambda _: None)
+        lease = Lease(root.lease, root.location)
         try:
             lease.acquire()
             break
@@ -55,7 +56,7 @@ def writing(root: Root) -> Iterator[Writer]:
             if time.monotonic() > deadline:
                 raise
             if not said:
-                progress.say(f"Waiting for another command that is changing {root.location}.")
+                log.info(f"Waiting for another command that is changing {root.location}.")
             said = True
             time.sleep(random.random())
         except OSError as error:
@@ -85,7 +86,7 @@ def roll_back(root: Root, to: str | None) -> Pointer:
             raise UsageError(f"{root.location} has no earlier version to roll back to.")
         if target.version == pointer.current:
             return pointer
-        Stored.checked(root.location, target.version)
+        StoredModel.checked(root.location, target.version)
         at = pointer.versions.index(target)
         later = [replace(version, rolled_back=True) for version in pointer.versions[at + 1 :]]
         versions = [*pointer.versions[:at], replace(target, rolled_back=False), *later]

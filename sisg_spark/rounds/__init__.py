@@ -1,1 +1,1 @@
-"""Training in rounds: the plan, the work folder, and what each task does. No Spark here."""
+"""One round's tasks, and the files that they pass through the work folder."""

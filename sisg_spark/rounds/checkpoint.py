@@ -1,33 +1,16 @@
 """What a run is, and how far it has come. Both are small: names of files, and statistics."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Annotated, Any, NamedTuple
 
-from sisg_spark.corpus.chunks import Reading
-from sisg_spark.corpus.counting import Vocabulary
+from sisg_spark.corpus.chunks import InputStats
 from sisg_spark.corpus.encoded import Stream
 from sisg_spark.corpus.shuffling import held_out_share
+from sisg_spark.corpus.vocabulary import Vocabulary
 from sisg_spark.rounds.plan import ModelSize, Plan
 from sisg_spark.settings import Settings
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 from sisg_spark.text.ngrams import Subwords
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-class Executors(Protocol):
-    """Whatever runs tasks: a Spark cluster, or a loop in a test."""
-
-    @property
-    def slots(self) -> int:
-        """How many tasks run at once."""
-
-    def map(
-        self, task: Callable[[Item], Result], items: Sequence[Item], *, cores: int = 1
-    ) -> list[Result]:
-        """Run a task for each item, perhaps more than once, and return the results in order."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +20,7 @@ class Run:
     name: str
     started: str
     chosen: dict[str, Any]  # the settings that shape the model
-    reading: Reading
+    stats: Annotated[InputStats, "reading"]
     vocabulary: Vocabulary
     plan: Plan
     training: Stream
@@ -58,25 +41,25 @@ class Run:
 
     def corpus_figures(self) -> dict[str, Any]:
         """Account for every token that was read."""
-        return corpus_figures(self.reading, self.vocabulary) | {
-            "held_out_share": held_out_share(self.reading.tokens),
+        return corpus_figures(self.stats, self.vocabulary) | {
+            "held_out_share": held_out_share(self.stats.tokens),
             "held_out_tokens": self.held_out.tokens,
             "trained_tokens": self.training.tokens,
         }
 
 
-def corpus_figures(reading: Reading, vocabulary: Vocabulary) -> dict[str, Any]:
+def corpus_figures(stats: InputStats, vocabulary: Vocabulary) -> dict[str, Any]:
     return {
-        "fingerprint": reading.fingerprint,
+        "fingerprint": stats.fingerprint,
         "words": vocabulary.words.size,
         "ngrams": vocabulary.total("ngrams"),
         "ngram_rows": vocabulary.total("buckets"),
         "collision_rate": vocabulary.collision_rate,
-        "sentences": reading.sentences,
-        "invalid_bytes": reading.invalid_bytes,
-        "tokens": reading.tokens,
-        "overlong_tokens": reading.overlong_tokens,
-        "rare_tokens": reading.tokens - reading.overlong_tokens - vocabulary.words.tokens,
+        "sentences": stats.sentences,
+        "invalid_bytes": stats.invalid_bytes,
+        "tokens": stats.tokens,
+        "overlong_tokens": stats.overlong_tokens,
+        "rare_tokens": stats.tokens - stats.overlong_tokens - vocabulary.words.tokens,
     }
 
 
@@ -104,7 +87,7 @@ class RoundRecord:
     training_loss: float | None
     held_out_loss: float | None
     norm: float  # the root of the rows' mean squared length
-    caution: float
+    damping: Annotated[float, "caution"]
     seconds: float  # the whole round, as the driver saw it
     train_seconds: float
     merge_seconds: float
@@ -121,7 +104,7 @@ class Checkpoint:
     rounds: list[RoundRecord] = field(default_factory=list)
 
 
-class Job(NamedTuple):
+class Snapshot(NamedTuple):
     """A checkpoint, and the folder to which its names refer."""
 
     folder: Location
@@ -130,8 +113,8 @@ class Job(NamedTuple):
     state: State
 
     @staticmethod
-    def at(folder: Location, checkpoint: Checkpoint) -> "Job":
-        return Job(folder, checkpoint.run, checkpoint.derived, checkpoint.state)
+    def at(folder: Location, checkpoint: Checkpoint) -> "Snapshot":
+        return Snapshot(folder, checkpoint.run, checkpoint.derived, checkpoint.state)
 
     @property
     def corpus(self) -> Location:

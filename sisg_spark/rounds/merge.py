@@ -1,111 +1,87 @@
-"""The tasks that write shards: the first weights, and each round's merge.
-
-A shard's file is its rows as float32, and then again those few that the held-out examples use,
-so that measuring the loss does not read the whole model.
-"""
+"""The task that merges the workers' deltas into some shards."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sisg_spark.archives import Archive
-from sisg_spark.learning.changes import add_changes, change_type
-from sisg_spark.learning.merging import (
-    Geometry,
-    Stretch,
-    Sums,
+from sisg_spark.kernels.deltas import add_deltas
+from sisg_spark.kernels.merge import (
+    DeltaSums,
+    Scaling,
+    Spectrum,
     apply,
     rebalancing,
     scale_by_curvature,
     scale_to_mean,
 )
-from sisg_spark.ragged import Array
+from sisg_spark.rounds import shard_file
+from sisg_spark.rounds.checkpoint import Snapshot
 from sisg_spark.rounds.held_out import excerpt_rows
-from sisg_spark.rounds.meter import Meter
+from sisg_spark.rounds.metrics import Metrics
 from sisg_spark.rounds.plan import CONTEXTS, INPUTS
-from sisg_spark.rounds.run import Job, Run
-from sisg_spark.rounds.warm_start import Carried
-from sisg_spark.rounds.worker import Changes
-from sisg_spark.storage import Location, unique
+from sisg_spark.rounds.worker import WorkerResult
+from sisg_spark.storage.arrays import ArrayFile
+from sisg_spark.storage.location import Location
 
 
 class Merge(NamedTuple):
     """One attempt at merging a round."""
 
     folder: str
-    changes: list[Changes]
-    caution: float
+    results: list[WorkerResult]
+    damping: float
 
 
 class Merged(NamedTuple):
     files: list[str]
     squared_length: float  # summed over the rows
-    meter: Meter
+    metrics: Metrics
 
 
-def write_first_shard(folder: Location, run: Run, number: int, carried: list[Carried]) -> str:
-    """Input rows start uniform within 1/dim of zero, and context rows at zero, unless carried."""
-    shard, dim = run.plan.shards[number], run.size.dim
-    values = np.zeros((shard.stop - shard.start, dim), np.float32)
-    if shard.table == INPUTS:
-        np.random.default_rng([run.settings.seed, number]).random(dtype=np.float32, out=values)
-        values *= 2 / dim
-        values -= 1 / dim
-    for rows in carried:
-        rows.put_into(values)
-    return _write(folder, number, [values], Meter())
-
-
-def merge_shards(job: Job, merge: Merge, numbers: range) -> Merged:
-    """Fold every worker's changes into some shards."""
-    meter, files, squared_length = Meter(), [], 0.0
-    folder, dim = job.folder / merge.folder, job.run.size.dim
-    with meter.computing():
-        rules = _curvature_rules(folder, merge.changes)
+def merge_shards(snapshot: Snapshot, merge: Merge, numbers: range) -> Merged:
+    """Fold every worker's deltas into some shards."""
+    metrics, files, squared_length = Metrics(), [], 0.0
+    folder, dim = snapshot.folder / merge.folder, snapshot.run.size.dim
+    with metrics.computing():
+        rules = _curvature_rules(folder, merge.results)
     for number in numbers:
-        shard = job.run.plan.shards[number]
-        sums = Sums.zeros(shard.stop - shard.start, dim)
-        with meter.transferring():
-            for changes in merge.changes:  # always in this order, so that the sums repeat exactly
-                if size := changes.sizes[number]:
-                    content = (folder / changes.file).read(sum(changes.sizes[:number]), size)
-                    add_changes(np.frombuffer(content, change_type(dim)), sums, dim)
-                    meter.bytes_read += size
-            values = job.shard_file(number).read_into(np.empty((len(sums.workers), dim), "<f4"))
-            meter.bytes_read += values.nbytes
-        with meter.computing():
-            stretch = Stretch.none(dim)
+        shard = snapshot.run.plan.shards[number]
+        sums = DeltaSums.zeros(shard.rows, dim)
+        with metrics.transferring():
+            for result in merge.results:  # always in this order, so that the sums repeat exactly
+                add_deltas(records := result.deltas.read(folder, number, dim), sums, dim)
+                metrics.bytes_read += records.nbytes
+            values = shard_file.read(snapshot.shard_file(number), shard, dim)
+            metrics.bytes_read += values.nbytes
+        with metrics.computing():
+            scaling = Scaling.none(dim)
             if rules:
-                geometry, stretch = rules[shard.table]
-                scale_by_curvature(sums, geometry, merge.caution)
-            elif len(merge.changes) > 1:
+                spectrum, scaling = rules[shard.table]
+                scale_by_curvature(sums, spectrum, merge.damping)
+            elif len(merge.results) > 1:
                 scale_to_mean(sums)
-            squared_length += apply(sums, stretch, values)
-        with meter.transferring():
-            files.append(_write(folder, number, [values, values[excerpt_rows(job, shard)]], meter))
-    return Merged(files, squared_length, meter)
+            squared_length += apply(sums, scaling, values)
+        with metrics.transferring():
+            name, size = shard_file.write(
+                folder, number, values, values[excerpt_rows(snapshot, shard)]
+            )
+        files.append(name)
+        metrics.bytes_written += size
+    return Merged(files, squared_length, metrics)
 
 
 def _curvature_rules(
-    folder: Location, changes: list[Changes]
-) -> dict[str, tuple[Geometry, Stretch]]:
-    if not (moments := changes[-1].moments):
+    folder: Location, results: list[WorkerResult]
+) -> dict[str, tuple[Spectrum, Scaling]]:
+    if not (moments := results[-1].moments):
         return {}
-    file = Archive(folder / moments)
+    file = ArrayFile(folder / moments)
     # What is not finite here shows in the rows' length, and is reported from that.
     words, contexts = (
         np.nan_to_num(file.array(n), posinf=0, neginf=0) for n in ("words", "contexts")
     )
     of_inputs, of_contexts = rebalancing(words, contexts)
     return {
-        INPUTS: (Geometry.of(contexts, len(changes)), of_inputs),
-        CONTEXTS: (Geometry.of(words, len(changes)), of_contexts),
+        INPUTS: (Spectrum.of(contexts, len(results)), of_inputs),
+        CONTEXTS: (Spectrum.of(words, len(results)), of_contexts),
     }
-
-
-def _write(folder: Location, number: int, sections: list[Array], meter: Meter) -> str:
-    name = f"shard-{number}-{unique()}"
-    with (folder / name).create() as file:
-        for values in sections:
-            meter.bytes_written += file.write(values.reshape(-1).view(np.uint8).data)
-    return name

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Meter:
+class Metrics:
     compute_seconds: float = 0.0
     transfer_seconds: float = 0.0
     bytes_read: int = 0

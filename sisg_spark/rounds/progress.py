@@ -6,36 +6,36 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from sisg_spark.learning.hogwild import REPORT_SECONDS, Headway
-from sisg_spark.storage import Location
+from sisg_spark.kernels.hogwild import REPORT_SECONDS, Progress
+from sisg_spark.storage.location import Location
 
 _REMOTE_SECONDS = 3.0
 
 
-def post_headway(round_folder: Location, worker: int) -> Callable[[Headway], None]:
-    """Return a function that posts this worker's headway. A lost post does no harm."""
+def post_progress(round_folder: Location, worker: int) -> Callable[[Progress], None]:
+    """Return a function that posts this worker's progress. A lost post does no harm."""
     last = time.monotonic()
 
-    def post(headway: Headway) -> None:
+    def post(progress: Progress) -> None:
         nonlocal last
         if round_folder.is_local or time.monotonic() - last > _REMOTE_SECONDS:
             last = time.monotonic()
             with contextlib.suppress(OSError):
-                (round_folder / f"headway-{worker}").write(json.dumps(headway).encode())
+                (round_folder / f"progress-{worker}").write(json.dumps(progress).encode())
 
     return post
 
 
 @contextlib.contextmanager
-def watch_headway(round_folder: Location, show: Callable[[Headway], None]) -> Iterator[None]:
-    """Call `show` with all workers' summed headway now and then, while the block runs."""
+def watch_progress(round_folder: Location, show: Callable[[Progress], None]) -> Iterator[None]:
+    """Call `show` with all workers' summed progress now and then, while the block runs."""
     ended = threading.Event()
 
     def watch() -> None:
         while not ended.wait(REPORT_SECONDS if round_folder.is_local else _REMOTE_SECONDS):
             with contextlib.suppress(OSError, ValueError):
-                names = [e.name for e in round_folder.entries() if e.name.startswith("headway-")]
-                show(Headway.sum(json.loads((round_folder / name).read()) for name in names))
+                names = [e.name for e in round_folder.entries() if e.name.startswith("progress-")]
+                show(Progress.sum(json.loads((round_folder / name).read()) for name in names))
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()

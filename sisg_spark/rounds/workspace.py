@@ -8,36 +8,36 @@ the checkpoint, so retried and speculative tasks are harmless, and nothing depen
 
 import contextlib
 import hashlib
-import json
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Iterator
 
 from sisg_spark.errors import UsageError
-from sisg_spark.model.staging import Stage, unwritable
-from sisg_spark.records import from_json, to_json
-from sisg_spark.rounds.run import Checkpoint
-from sisg_spark.storage import Location, unique
+from sisg_spark.model.staging import StagingArea, unwritable
+from sisg_spark.rounds import shard_file
+from sisg_spark.rounds.checkpoint import Checkpoint
+from sisg_spark.storage.location import Location, unique
+from sisg_spark.storage.records import DamagedRecordError, read_versioned, write_versioned
 
+log = logging.getLogger(__name__)
 CHECKPOINT_VERSION = 1
 _CHECKPOINT = "checkpoint.json"
 
 
 class Workspace:
-    def __init__(
-        self, output: Location, work_dir: Location | None, warn: Callable[[str], None]
-    ) -> None:
+    def __init__(self, output: Location, work_dir: Location | None) -> None:
         if work_dir and output.contains(work_dir):
             raise UsageError(f"The work folder must not be inside the output, {output}.")
-        self.stage = Stage(output, warn)
-        self.folder = self.stage.beside / "rounds"
+        self.staging = StagingArea(output)
+        self.folder = self.staging.beside / "rounds"
         if work_dir:  # it may hold other things, and other runs
             tag = hashlib.sha256(str(output).encode()).hexdigest()[:8]
             self.folder = work_dir / f"{output.name}-{tag}.sisg-work"
-        self._lease, self._warn = self.stage.lease, warn
+        self._lease = self.staging.lease
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
         """Hold the lease, and afterwards keep only what a resume needs."""
-        with self.stage.held():
+        with self.staging.held():
             try:
                 self.folder.make_folder()
             except OSError as error:
@@ -45,9 +45,11 @@ class Workspace:
             try:
                 yield
             finally:
-                with contextlib.suppress(OSError, UsageError):  # the next run tidies what is left
+                with contextlib.suppress(
+                    OSError, UsageError
+                ):  # the next run cleans up what is left
                     if self._lease.held:
-                        self._sweep(self._read())
+                        self._clean_up(self._read())
                         self.folder.delete_if_empty()
                         self.folder.parent.delete_if_empty()
 
@@ -59,14 +61,13 @@ class Workspace:
     def commit(self, checkpoint: Checkpoint) -> None:
         """Make `checkpoint` the point to resume from, and delete all that it does not name."""
         self._lease.check()
-        content = {"format_version": CHECKPOINT_VERSION, **to_json(checkpoint)}
-        (self.folder / _CHECKPOINT).write(json.dumps(content).encode())
-        self._sweep(checkpoint)
+        write_versioned(self.folder / _CHECKPOINT, CHECKPOINT_VERSION, checkpoint)
+        self._clean_up(checkpoint)
 
     def discard(self) -> None:
         self._lease.check()
         (self.folder / _CHECKPOINT).delete()
-        self._sweep(None)
+        self._clean_up(None)
 
     def checkpoint(self) -> Checkpoint | None:
         """Return the last commit, if it and its files are whole."""
@@ -74,31 +75,24 @@ class Workspace:
         if checkpoint is None and not (self.folder / _CHECKPOINT).exists():
             return None
         if checkpoint is None or not self._is_whole(checkpoint):
-            self._warn(f"The checkpoint in {self.folder} is damaged. Starting afresh.")
+            log.warning(f"The checkpoint in {self.folder} is damaged. Starting over.")
             return None
         return checkpoint
 
     def _read(self) -> Checkpoint | None:
-        file = self.folder / _CHECKPOINT
-        try:
-            data = json.loads(file.read())
-            is_newer = data["format_version"] > CHECKPOINT_VERSION
-            checkpoint = None if is_newer else from_json(Checkpoint, data)
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return None
-        if is_newer:
-            raise UsageError(f"{file} is from a newer sisg-spark. Upgrade, or delete its folder.")
-        return checkpoint
+        with contextlib.suppress(FileNotFoundError, DamagedRecordError):
+            return read_versioned(self.folder / _CHECKPOINT, Checkpoint, CHECKPOINT_VERSION)[0]
+        return None
 
     def _is_whole(self, checkpoint: Checkpoint) -> bool:
         present = {entry.name: entry.size for entry in self.folder.entries(recursive=True)}
         return all((present.get(name) or -1) >= size for name, size in _files(checkpoint).items())
 
-    def _sweep(self, checkpoint: Checkpoint | None) -> None:
+    def _clean_up(self, checkpoint: Checkpoint | None) -> None:
         try:
             self._delete_all_but(checkpoint)
-        except OSError as error:  # as when a speculative task still writes; the next sweep retries
-            self._warn(f"Could not yet tidy {self.folder}: {error}")
+        except OSError as error:  # as when a speculative task still writes; the next commit retries
+            log.warning(f"Could not clean up {self.folder}: {error}")
 
     def _delete_all_but(self, checkpoint: Checkpoint | None) -> None:
         keep = {_CHECKPOINT, *_files(checkpoint)} if checkpoint else set()
@@ -115,11 +109,11 @@ class Workspace:
 def _files(checkpoint: Checkpoint) -> dict[str, int]:
     """Return every file that a checkpoint needs, with the least size that it has."""
     run, derived, state = checkpoint.run, checkpoint.derived, checkpoint.state
-    archives = [run.vocabulary.words.file, derived.word_rows, derived.held_out_examples]
-    archives += [part.file for part in run.vocabulary.ngram_parts]
-    corpus = {name: 1 for name in archives if name}
+    arrays = [run.vocabulary.words.file, derived.word_rows, derived.held_out_examples]
+    arrays += [part.file for part in run.vocabulary.ngram_parts]
+    corpus = {name: 1 for name in arrays if name}
     corpus |= run.training.files | run.held_out.files
     files = {f"{run.corpus_folder}/{name}": size for name, size in corpus.items()}
     for name, shard in zip(state.files, run.plan.shards, strict=True):
-        files[f"{state.folder}/{name}"] = 4 * run.size.dim * (shard.stop - shard.start)
+        files[f"{state.folder}/{name}"] = shard_file.weight_bytes(shard, run.size.dim)
     return files

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sisg_spark.errors import UsageError
-from sisg_spark.sources.passages import PASSAGE_BYTES
 from sisg_spark.sources.reader import Reader
+from sisg_spark.sources.splits import BLOCK_BYTES
 
 
 class ParquetReader(Reader):
@@ -21,7 +21,7 @@ class ParquetReader(Reader):
 
     def rows(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         with _opened(self, "Parquet") as source:
-            file = pq.ParquetFile(source, buffer_size=PASSAGE_BYTES, pre_buffer=False)
+            file = pq.ParquetFile(source, buffer_size=BLOCK_BYTES, pre_buffer=False)
             for group in self.split.share(file.num_row_groups):
                 yield from file.iter_batches(4096, [group], schema.names, use_threads=False)
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from sisg_spark.compression import HEAD_BYTES, open_plain, stream_of
 from sisg_spark.errors import UsageError
-from sisg_spark.storage import Location
+from sisg_spark.storage.compressed import HEAD_BYTES, open_plain, stream_of
+from sisg_spark.storage.location import Location
 
 _MARKS = {  # the longer first: UTF-32's starts with UTF-16's
     codecs.BOM_UTF32_LE: "utf-32",

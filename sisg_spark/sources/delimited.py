@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from sisg_spark.compression import stream_of
 from sisg_spark.sources.decoding import open_utf8
-from sisg_spark.sources.passages import PASSAGE_BYTES, passages
 from sisg_spark.sources.reader import LONGEST_RECORD, SAMPLE_RECORDS, Reader, number_type
+from sisg_spark.sources.splits import BLOCK_BYTES, blocks
+from sisg_spark.storage.compressed import stream_of
 
 _DELIMITERS = ("\t", ";", ",", "|")
 _ONE_COLUMN = "\x1f"  # a delimiter that text does not hold
@@ -71,7 +71,7 @@ class DelimitedReader(Reader):
                 )
             waiting.append(record)
             size += sum(map(len, cells)) + 64
-            if size > PASSAGE_BYTES:
+            if size > BLOCK_BYTES:
                 yield self._batch(waiting, schema, places)
                 waiting, size = [], 0
         yield self._batch(waiting, schema, places)
@@ -106,7 +106,7 @@ class DelimitedReader(Reader):
 
     def _lines(self, *, count_invalid: bool) -> Iterator[str]:
         with open_utf8(self.file, self.settings.encoding) as stream:
-            pieces = passages(stream)
+            pieces = blocks(stream)
             plain = stream_of(map(self.repaired, pieces) if count_invalid else pieces)
             text = io.TextIOWrapper(plain, "utf-8", "replace", newline="")
             for number, line in enumerate(iter(lambda: text.readline(LONGEST_RECORD), ""), 1):

@@ -9,7 +9,7 @@ from sisg_spark.errors import UsageError
 from sisg_spark.settings import Settings
 from sisg_spark.sources.columns import column_at, is_list
 from sisg_spark.sources.formats import chosen_rows, partition_values, reader_for
-from sisg_spark.sources.passages import Split
+from sisg_spark.sources.splits import Split
 
 TEXT, TOKENS, INVALID, FILE = "__text", "__tokens", "__invalid_bytes", "__file"
 CARRIED = pa.schema(

@@ -8,17 +8,17 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.compression import open_plain
 from sisg_spark.settings import Settings
 from sisg_spark.sources.columnar import OrcReader, ParquetReader
 from sisg_spark.sources.columns import choose_columns, column_at
 from sisg_spark.sources.delimited import DelimitedReader
 from sisg_spark.sources.json_lines import JsonLinesReader
-from sisg_spark.sources.passages import Split
 from sisg_spark.sources.plain import PlainReader
 from sisg_spark.sources.reader import Reader
+from sisg_spark.sources.splits import Split
 from sisg_spark.sources.wikipedia import WikipediaReader
-from sisg_spark.storage import Location
+from sisg_spark.storage.compressed import open_plain
+from sisg_spark.storage.location import Location
 
 READERS: dict[str, type[Reader]] = {
     "text": PlainReader,

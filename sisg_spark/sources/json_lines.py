@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from sisg_spark.sources.decoding import open_utf8
-from sisg_spark.sources.passages import PASSAGE_BYTES
 from sisg_spark.sources.reader import LONGEST_RECORD, SAMPLE_RECORDS, Reader, number_type
+from sisg_spark.sources.splits import BLOCK_BYTES
 
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab inside a string is plain enough
 _STRING, _DOUBLE = pa.string(), pa.float64()
@@ -33,8 +33,8 @@ class JsonLinesReader(Reader):
         return pa.schema(_fields(records))
 
     def rows(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        start, stop = self.split.first * PASSAGE_BYTES, self.split.stop * PASSAGE_BYTES
-        for _, group in groupby(self._lines(start, stop), lambda line: line[0] // PASSAGE_BYTES):
+        start, stop = self.split.first * BLOCK_BYTES, self.split.stop * BLOCK_BYTES
+        for _, group in groupby(self._lines(start, stop), lambda line: line[0] // BLOCK_BYTES):
             offsets, lines = zip(*group, strict=True)
             texts = self.repaired(b"\n".join(lines)).decode().split("\n")
             records = list(map(self._parse, offsets, texts))

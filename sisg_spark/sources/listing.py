@@ -1,14 +1,16 @@
 """From the paths, folders and globs that a user names to the files that are read."""
 
+import logging
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from sisg_spark.errors import UsageError
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 
+log = logging.getLogger(__name__)
 _WILDCARD = re.compile(r"[*?\[]")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _BOOKKEEPING = re.compile(
@@ -21,9 +23,7 @@ class InputFile(NamedTuple):
     size: int
 
 
-def list_files(
-    inputs: Iterable[Location], ignore: list[Location], warn: Callable[[str], None]
-) -> list[InputFile]:
+def list_files(inputs: Iterable[Location], ignore: list[Location]) -> list[InputFile]:
     """Return the files of each input, but none from the folders in `ignore`.
 
     As in Spark, a name inside a folder is passed over if it starts with _ or a dot.
@@ -43,7 +43,7 @@ def list_files(
             elif file.size and not _BOOKKEEPING.fullmatch(file.location.name):
                 hidden.append(file.location)
     if hidden:
-        warn(
+        log.warning(
             f"Passed over {len(hidden):,} hidden file(s), such as {hidden[0]}. "
             "Name a file as an input to read it."
         )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from sisg_spark.sources.decoding import open_utf8
-from sisg_spark.sources.passages import passages
 from sisg_spark.sources.reader import Reader
+from sisg_spark.sources.splits import blocks
 
 
 class PlainReader(Reader):
@@ -15,6 +15,6 @@ class PlainReader(Reader):
 
     def rows(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         with open_utf8(self.file, self.settings.encoding) as stream:
-            for passage in passages(stream, self.split.first, self.split.stop):
-                lines = pa.array(self.repaired(passage).splitlines(), pa.binary())
+            for block in blocks(stream, self.split.first, self.split.stop):
+                lines = pa.array(self.repaired(block).splitlines(), pa.binary())
                 yield pa.record_batch({"value": lines.view(pa.string())})

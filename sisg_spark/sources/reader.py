@@ -8,7 +8,7 @@ import pyarrow as pa
 from sisg_spark.errors import UsageError
 from sisg_spark.settings import Settings
 from sisg_spark.sources.decoding import repair
-from sisg_spark.sources.passages import Split
+from sisg_spark.sources.splits import Split
 
 LONGEST_RECORD = 256 << 20  # bytes, of a table's row or an article; a line of text has no limit
 SAMPLE_RECORDS = 1000  # from which a format with no schema gets one

@@ -1,4 +1,4 @@
-"""Cutting text files into passages that tasks read independently.
+"""Cutting text files into blocks that tasks read independently.
 
 Cuts fall at fixed offsets, moved on to the next line end, or to the next space within a very long
 line. So they depend on neither the cluster nor the compression, and one huge line is shared out.
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sisg_spark.sources.listing import InputFile
 
-PASSAGE_BYTES = 4 << 20
+BLOCK_BYTES = 4 << 20
 _LOOKAHEAD = 1 << 20
 _MOST_TASK_BYTES = 128 << 20
 _OPENING_BYTES = 16 << 10  # what opening a file costs, as bytes read
@@ -22,7 +22,7 @@ _CUTS = [
 
 
 class Split(NamedTuple):
-    """Passages `first` to `stop` of a file."""
+    """Blocks `first` to `stop` of a file."""
 
     file: InputFile
     first: int
@@ -35,50 +35,50 @@ class Split(NamedTuple):
     @property
     def siblings(self) -> int:
         """How many splits the file has."""
-        return -(-self.file.size // ((self.stop - self.first) * PASSAGE_BYTES))
+        return -(-self.file.size // ((self.stop - self.first) * BLOCK_BYTES))
 
     def share(self, pieces: int) -> range:
         """Return this split's share of a file that comes in pieces of its own."""
         return range(self.number, pieces, self.siblings)
 
 
-def share_out(files: list[InputFile], slots: int) -> list[list[Split]]:
+def plan_splits(files: list[InputFile], slots: int) -> list[list[Split]]:
     """Cut large files and gather small ones into tasks of about one size."""
     total = sum(file.size + _OPENING_BYTES for file in files)
-    task_bytes = min(max(total / slots, PASSAGE_BYTES), _MOST_TASK_BYTES)
-    step = -int(-task_bytes // PASSAGE_BYTES)
+    task_bytes = min(max(total / slots, BLOCK_BYTES), _MOST_TASK_BYTES)
+    step = -int(-task_bytes // BLOCK_BYTES)
     tasks: list[list[Split]] = []
     filled = task_bytes
     for file in files:
-        for first in range(0, -(-file.size // PASSAGE_BYTES), step):
+        for first in range(0, -(-file.size // BLOCK_BYTES), step):
             if filled >= task_bytes:
                 tasks.append([])
                 filled = 0
             tasks[-1].append(Split(file, first, first + step))
-            filled += min(file.size - first * PASSAGE_BYTES, step * PASSAGE_BYTES) + _OPENING_BYTES
+            filled += min(file.size - first * BLOCK_BYTES, step * BLOCK_BYTES) + _OPENING_BYTES
     return tasks
 
 
-def passages(stream: Any, first: int = 0, stop: int | None = None) -> Iterator[bytes]:
-    """Yield some passages of a stream of UTF-8. If it cannot seek, all go with the first."""
+def blocks(stream: Any, first: int = 0, stop: int | None = None) -> Iterator[bytes]:
+    """Yield some blocks of a stream of UTF-8. If it cannot seek, all go with the first."""
     if stream.seekable():
-        stream.seek(first * PASSAGE_BYTES)
+        stream.seek(first * BLOCK_BYTES)
     elif first:
         return
-    text = stream.read(PASSAGE_BYTES + _LOOKAHEAD)
+    text = stream.read(BLOCK_BYTES + _LOOKAHEAD)
     start = _cut(text, 0) if first else 3 * text.startswith(codecs.BOM_UTF8)
-    passage = first
+    block = first
     while text:
-        end = _cut(text, PASSAGE_BYTES)
+        end = _cut(text, BLOCK_BYTES)
         yield text[start:end]
-        passage += 1
-        if passage == stop and stream.seekable():
+        block += 1
+        if block == stop and stream.seekable():
             return
-        text, start = text[PASSAGE_BYTES:] + stream.read(PASSAGE_BYTES), end - PASSAGE_BYTES
+        text, start = text[BLOCK_BYTES:] + stream.read(BLOCK_BYTES), end - BLOCK_BYTES
 
 
 def _cut(text: bytes, offset: int) -> int:
-    """Return where the passage that nominally starts at `offset` really does."""
+    """Return where the block that nominally starts at `offset` really does."""
     limit = offset + _LOOKAHEAD
     for pattern in _CUTS:
         if found := pattern.search(text, offset, limit):

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from sisg_spark.errors import UsageError
 from sisg_spark.sources.decoding import open_utf8
-from sisg_spark.sources.passages import PASSAGE_BYTES
 from sisg_spark.sources.reader import LONGEST_RECORD, Reader
-from sisg_spark.text.wiki import Namespaces, visible_text
+from sisg_spark.sources.splits import BLOCK_BYTES
+from sisg_spark.text.wiki_markup import Namespaces, visible_text
 
 _STREAM_START = re.compile(rb"BZh[1-9]1AY&SY")
 _PAGE, _PAGE_END, _END = b"<page>", b"</page>", b"</mediawiki>"
@@ -97,8 +97,8 @@ class WikipediaReader(Reader):
         return {"title": page.findtext("title", ""), "text": visible_text(markup, namespaces)}
 
     def _plain_blocks(self, stream: Any) -> Blocks:
-        stream.seek(self.split.first * PASSAGE_BYTES)
-        own = (self.split.stop - self.split.first) * PASSAGE_BYTES
+        stream.seek(self.split.first * BLOCK_BYTES)
+        own = (self.split.stop - self.split.first) * BLOCK_BYTES
         while block := stream.read(min(own, _BLOCK) or _BLOCK):
             yield block, own > 0
             own = max(own - len(block), 0)
@@ -108,7 +108,7 @@ class WikipediaReader(Reader):
         return bool(_STREAM_START.match(head) and _STREAM_START.search(head, 1))
 
     def _stream_blocks(self) -> Blocks:
-        offset, stop = self.split.first * PASSAGE_BYTES, self.split.stop * PASSAGE_BYTES
+        offset, stop = self.split.first * BLOCK_BYTES, self.split.stop * BLOCK_BYTES
         with self.file.open() as file:
             while not (found := _STREAM_START.search(file.read_at(_BLOCK + 9, offset))):
                 offset += _BLOCK

@@ -1,1 +1,1 @@
-"""Everything that imports pyspark."""
+"""Everything that needs pyspark."""

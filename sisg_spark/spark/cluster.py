@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import os
 import pickle
 import re
 import sys
@@ -18,10 +19,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from sisg_spark.errors import SisgError, TransientError, UsageError
-from sisg_spark.rounds.plan import Resources
-from sisg_spark.rounds.probe import Answer
-from sisg_spark.rounds.run import Item, Result
-from sisg_spark.spark.session import is_classic, is_local
+from sisg_spark.executors import Host, Item, Mapper, Resources, Result
+from sisg_spark.settings import Settings
+from sisg_spark.spark.session import is_classic, is_local, locate
+from sisg_spark.storage.location import Location
 
 _IDLE_PYTHON_BYTES = 200 << 20  # the other stages leave a Python process in every slot
 
@@ -67,6 +68,21 @@ class Cluster:
         with explained_failures():
             return _unwrapped(tasks.collect())
 
+    def map_reduce(
+        self,
+        partitions: Sequence[Sequence[Any]],
+        mappers: Sequence[Mapper],
+        reducer: Callable[[Iterable[Any]], Result],
+    ) -> list[Result]:
+        blocks = self._context.parallelize(partitions, len(partitions)).flatMap(iter)
+        for task, count in mappers:
+            blocks = blocks.mapPartitions(task).partitionBy(count, int).values()
+        with explained_failures():
+            return _unwrapped(blocks.mapPartitions(lambda b: [_guarded(reducer, b)]).collect())
+
+    def locate(self, path: "str | os.PathLike[str]", settings: Settings) -> Location:
+        return locate(self.spark, path, settings)
+
     def frame(
         self, task: Callable[[Item], Batches], items: Sequence[Item], schema: StructType | str
     ) -> DataFrame:
@@ -76,7 +92,7 @@ class Cluster:
             for batch in batches:
                 for number in batch["id"].to_pylist():
                     yield from task(items[number])
-            _tidy_up()
+            _clean_up()
 
         return self.spark.range(len(items), numPartitions=len(items)).mapInArrow(rows, schema)
 
@@ -93,8 +109,8 @@ class Cluster:
             rows = frame.mapInArrow(result, "result binary").collect()
         return _unwrapped([pickle.loads(row.result) for row in rows])
 
-    def resources(self, answers: list[Answer]) -> Resources:
-        """Describe the smallest executor, from Spark's records and the probe's answers."""
+    def resources(self, hosts: list[Host]) -> Resources:
+        """Describe the smallest executor, from Spark's records and the probe's findings."""
         context = self._context
         listed = context._jsc.sc().statusStore().executorList(True)
         everyone = [listed.apply(number) for number in range(listed.size())]
@@ -105,8 +121,8 @@ class Cluster:
         heap = self._bytes(
             "spark.driver.memory" if self._is_local else "spark.executor.memory", "1g"
         )
-        hosts = Counter(executor.hostPort().rpartition(":")[0] for executor in executors)
-        memory = min(answer.memory for answer in answers) // max(hosts.values()) - heap
+        sharing = Counter(executor.hostPort().rpartition(":")[0] for executor in executors)
+        memory = min(host.memory for host in hosts) // max(sharing.values()) - heap
         remedy = "use machines with more memory"
         if context.master.startswith(("yarn", "k8s")):  # these kill a container past its share
             default_factor = "0.4" if context.master.startswith("k8s") else "0.1"
@@ -116,7 +132,7 @@ class Cluster:
             memory = min(memory, share + self._bytes("spark.executor.pyspark.memory", "0"))
             remedy = "raise spark.executor.memoryOverhead"
         memory -= (slots - 1) * _IDLE_PYTHON_BYTES
-        capped = min((answer.address_space or memory for answer in answers), default=memory)
+        capped = min((host.address_space or memory for host in hosts), default=memory)
         if capped < memory:
             memory = capped
             remedy = "use spark.executor.memoryOverhead instead of spark.executor.pyspark.memory"
@@ -190,10 +206,10 @@ def _guarded(task: Callable[[Item], Result], item: Item) -> Result | SisgError:
     except UsageError as error:
         return error
     finally:
-        _tidy_up()
+        _clean_up()
 
 
-def _tidy_up() -> None:
+def _clean_up() -> None:
     """Leave this Python worker ready for its next task, or to sit idle while others train."""
     _freeze_numba()
     _release_memory()

@@ -15,7 +15,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from sisg_spark.errors import UsageError
-from sisg_spark.storage import Location, check_new_file
+from sisg_spark.storage.location import Location, check_new_file
 
 ARCHIVE, JOB = "sisg.tar.gz", "train.py"
 _LIBRARIES = ("mwparserfromhell", "numba", "numpy", "pandas", "pyarrow")  # Spark brings pyspark
@@ -61,7 +61,7 @@ def pack(folder: Location, *, overwrite: bool) -> None:
 
 
 def _files() -> Iterator[tuple[str, Path]]:
-    package = Path(str(resources.files(__package__)))
+    package = Path(str(resources.files("sisg_spark")))
     for path in package.rglob("*"):
         if path.is_file() and "__pycache__" not in path.parts:
             yield str(path.relative_to(package.parent)), path

@@ -21,16 +21,16 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sisg_spark.errors import UsageError
-from sisg_spark.model.copying import copy_model
-from sisg_spark.model.model import Model as WordVectors
-from sisg_spark.model.serving import Served
-from sisg_spark.model.stored import Stored
+from sisg_spark.lookup.model import Model as WordVectors
+from sisg_spark.lookup.sql_functions import SqlFunctions
+from sisg_spark.model.copy import copy_model
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Settings
 from sisg_spark.spark.functions import batch_udf
 from sisg_spark.spark.ml_params import SETTING_OF, Word2VecParams
 from sisg_spark.spark.session import is_classic, locate
 from sisg_spark.spark.training import run_training
-from sisg_spark.storage import Location, unique
+from sisg_spark.storage.location import Location, unique
 
 
 class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable):
@@ -74,8 +74,8 @@ class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable
         return dataset.withColumn(self.getOutputCol(), array_to_vector(mean(self.getInputCol())))
 
     def _open(self, location: Location) -> None:
-        stored = Stored.checked(location)
-        self._model, self._served = WordVectors(stored), Served.of(stored)
+        stored = StoredModel.checked(location)
+        self._model, self._served = WordVectors(stored), SqlFunctions.of(stored)
         self._words, settings = stored.manifest.rows("words"), stored.manifest.settings
         self._setDefault(**{key: settings[n] for key, n in SETTING_OF.items() if n in settings})
 

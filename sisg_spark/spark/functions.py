@@ -11,10 +11,10 @@ from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
 from sisg_spark.errors import UsageError
-from sisg_spark.model.serving import Served
-from sisg_spark.model.stored import Stored
+from sisg_spark.lookup.sql_functions import SqlFunctions
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Settings
-from sisg_spark.spark.pandas_bridge import pandas_udf
+from sisg_spark.spark.pandas_udf import pandas_udf
 from sisg_spark.spark.session import locate
 
 ColumnOrName = Column | str
@@ -82,7 +82,7 @@ def register(
     """
     if not re.fullmatch(r"[A-Za-z_]\w*", prefix, re.ASCII):
         raise UsageError(f"The prefix must be letters, digits and underscores, not {prefix!r}.")
-    served = Served.of(Stored.checked(locate(spark, path, Settings()), version))
+    served = SqlFunctions.of(StoredModel.checked(locate(spark, path, Settings()), version))
     version = served.version
     udfs = {name: batch_udf(getattr(served, name), result) for name, result in _RESULTS.items()}
     udfs["version"] = F.udf(lambda: version, "string", useArrow=False)

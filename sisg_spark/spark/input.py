@@ -1,5 +1,6 @@
 """The one reader: files, a table or a DataFrame in, chunks of tokens out."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -11,53 +12,52 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import ArrayType, BinaryType, DataType, StringType, StructType
 
-from sisg_spark.corpus.chunks import Reading, read_columns, read_files
+from sisg_spark.corpus.chunks import InputStats, read_columns, read_files
 from sisg_spark.errors import TooLittleTextError, UsageError
-from sisg_spark.progress import Progress
 from sisg_spark.settings import Settings
 from sisg_spark.sources import filtering
 from sisg_spark.sources.columns import as_bytes, choose_columns
 from sisg_spark.sources.listing import list_files
-from sisg_spark.sources.passages import Split, share_out
+from sisg_spark.sources.splits import Split, plan_splits
 from sisg_spark.spark.cluster import Cluster
 from sisg_spark.spark.session import locate
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 
+log = logging.getLogger(__name__)
 Source = DataFrame | Sequence["str | os.PathLike[str]"]  # no paths means the settings' table
 
 
 def read(
     cluster: Cluster, source: Source, settings: Settings, folder: Location, ours: list[Location]
-) -> Reading:
+) -> InputStats:
     """Tokenise the source into `folder`. Files in the folders `ours` are not input."""
-    progress = Progress()
-    progress.hint("Reading the input.")
+    log.debug("Reading the input.")
     if isinstance(source, DataFrame) or not source:
         frame = source if isinstance(source, DataFrame) else _table(cluster, str(settings.table))
         parts = _read_frame(cluster, frame, settings, folder)
     else:
         paths = [locate(cluster.spark, path, settings) for path in source]
-        tasks = share_out(list_files(paths, ours, progress.warn), cluster.slots)
+        tasks = plan_splits(list_files(paths, ours), cluster.slots)
         if settings.where and tasks:
             parts = _read_filtered_files(cluster, tasks, settings, folder)
         else:
             parts = cluster.map(partial(read_files, folder, settings), tasks)
-    reading = Reading()
+    stats = InputStats()
     for part in parts:
-        reading.add(part)
-    for warning in reading.warnings():
-        progress.warn(warning)
-    if not reading.chunks:
+        stats.add(part)
+    for warning in stats.warnings():
+        log.warning(warning)
+    if not stats.chunks:
         narrowed = ", --where and --sample" if settings.where or settings.sample < 1 else ""
         raise TooLittleTextError(
             f"The input is empty: it holds no words. Check its path{narrowed}."
         )
-    if 0 < reading.ready_made_tokens < reading.tokens and settings.tokenizer != "whitespace":
+    if 0 < stats.ready_made_tokens < stats.tokens and settings.tokenizer != "whitespace":
         raise UsageError(
             "The input mixes ready-made tokens with text. Choose one kind with --column, "
             "or use --tokenizer whitespace."
         )
-    return reading
+    return stats
 
 
 def _table(cluster: Cluster, name: str) -> DataFrame:
@@ -69,7 +69,7 @@ def _table(cluster: Cluster, name: str) -> DataFrame:
 
 def _read_frame(
     cluster: Cluster, frame: DataFrame, settings: Settings, folder: Location
-) -> list[Reading]:
+) -> list[InputStats]:
     if frame.isStreaming:
         raise UsageError("Training needs a DataFrame that ends, and this one is a stream.")
     schema = pa.schema(_arrow_type(frame.schema))
@@ -85,7 +85,7 @@ def _read_frame(
         for name, kind in texts.dtypes
     ]
 
-    def tokenise(batches: Iterable[pa.RecordBatch]) -> Reading:
+    def tokenise(batches: Iterable[pa.RecordBatch]) -> InputStats:
         return read_columns(folder, settings, (as_bytes(c) for b in batches for c in b.columns))
 
     return cluster.reduce(texts.select(raw), tokenise)
@@ -93,25 +93,25 @@ def _read_frame(
 
 def _read_filtered_files(
     cluster: Cluster, tasks: list[list[Split]], settings: Settings, folder: Location
-) -> list[Reading]:
+) -> list[InputStats]:
     [(columns, names)] = cluster.map(partial(filtering.filter_columns, settings), tasks[:1])
     schema = from_arrow_schema(pa.schema([*columns, *filtering.CARRIED]))
     rows = cluster.frame(partial(filtering.rows_to_filter, settings, columns), tasks, schema)
     _filtered(rows, str(settings.where), names)
     kept = rows.where(F.col(filtering.INVALID).isNotNull() | F.expr(str(settings.where)))
 
-    def tokenise(batches: Iterable[pa.RecordBatch]) -> Reading:
-        reading = Reading()
+    def tokenise(batches: Iterable[pa.RecordBatch]) -> InputStats:
+        stats = InputStats()
 
         def texts() -> Iterator[pa.Array]:
             for batch in batches:
                 for row in batch.filter(batch[filtering.INVALID].is_valid()).to_pylist():
-                    reading.note_invalid(row[filtering.INVALID], row[filtering.FILE])
+                    stats.note_invalid(row[filtering.INVALID], row[filtering.FILE])
                 for name in (filtering.TEXT, filtering.TOKENS):
                     yield as_bytes(batch[name].drop_null())
 
-        reading.add(read_columns(folder, settings, texts()))
-        return reading
+        stats.add(read_columns(folder, settings, texts()))
+        return stats
 
     return cluster.reduce(kept.select(filtering.CARRIED.names), tokenise)
 

@@ -17,7 +17,7 @@ from pyspark.sql import SparkSession
 
 from sisg_spark.errors import TransientError, UsageError
 from sisg_spark.settings import Settings
-from sisg_spark.storage import Location, S3Options
+from sisg_spark.storage.location import Location, S3Options
 
 
 @contextlib.contextmanager
@@ -123,12 +123,9 @@ def _launch(master: str | None, *, verbose: bool) -> None:
 
 
 def _stop(spark: SparkSession) -> None:
-    """Stop, without waiting up to a second for the idle thread of PySpark's accumulators."""
-    context: Any = spark.sparkContext
-    if server := getattr(context, "_accumulatorServer", None):
-        context._accumulatorServer = None
-        threading.Thread(target=server.shutdown, daemon=True).start()
-    spark.stop()
+    """Stop the JVM's context. PySpark's own stop then waits a second for an idle thread."""
+    spark.sparkContext._jsc.stop()
+    threading.Thread(target=spark.stop, daemon=True).start()
 
 
 def _silence(jvm: Any) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from sisg_spark.ragged import Array, Ragged
-from sisg_spark.storage import Location, unique
+from sisg_spark.storage.location import Location, unique
 from sisg_spark.text.strings import from_bytes, to_bytes
 
 
-def save(folder: Location, kind: str, **contents: Array | Ragged | pa.Array) -> str:
+def save_arrays(folder: Location, kind: str, **contents: Array | Ragged | pa.Array) -> str:
     """Write a file under a name that no other attempt knows, and return that name."""
     arrays: dict[str, Any] = {}
     for key, value in contents.items():
@@ -27,7 +27,7 @@ def save(folder: Location, kind: str, **contents: Array | Ragged | pa.Array) -> 
     return name
 
 
-class Archive:
+class ArrayFile:
     """Reads only the arrays that are asked for."""
 
     def __init__(self, file: Location) -> None:

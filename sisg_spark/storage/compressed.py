@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from sisg_spark.errors import UsageError
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 
 HEAD_BYTES = 1 << 16
 _MAGIC = {

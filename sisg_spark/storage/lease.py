@@ -6,24 +6,25 @@ at least one therefore sees the other. A lease whose heartbeat has stopped is ta
 
 import contextlib
 import json
+import logging
 import os
 import socket
 import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from sisg_spark.errors import BusyError, TransientError
-from sisg_spark.storage import Location, unique
+from sisg_spark.storage.location import Location, unique
 
+log = logging.getLogger(__name__)
 HEARTBEAT_SECONDS = 2.0
 PATIENCE_SECONDS = 30.0  # how long a lease is watched before it counts as abandoned
 _LONG_GONE_SECONDS = 3600  # beyond any difference between two machines' clocks
 
 
 class Lease:
-    def __init__(self, folder: Location, output: Location, warn: Callable[[str], None]) -> None:
-        self._folder, self._output, self._warn = folder, output, warn
+    def __init__(self, folder: Location, output: Location) -> None:
+        self._folder, self._output = folder, output
         self._file = folder / f"{time.time_ns():020}-{unique()}"
         self._beating = threading.Lock()  # on HDFS, a file is absent while it is replaced
         self._released = threading.Event()
@@ -74,7 +75,7 @@ class Lease:
         """Return when the other lease is gone or dead. Raise if its driver has the right of way."""
         first = _read(other)
         if first and not _is_certainly_dead(first):
-            self._warn(f"Checking whether the run on {first.get('host')} is still alive.")
+            log.warning(f"Checking whether the run on {first.get('host')} is still alive.")
             deadline = time.monotonic() + PATIENCE_SECONDS
             # A later starter gives way, so the earlier one waits to see it go.
             is_earlier = other.name < self._file.name

@@ -17,8 +17,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.fs as arrow_fs
 
-from sisg_spark.cache import cache_folder
 from sisg_spark.errors import UsageError
+from sisg_spark.storage.cache import cache_folder
 
 Buffer = TypeVar("Buffer")
 

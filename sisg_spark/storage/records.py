@@ -1,26 +1,62 @@
-"""Dataclasses and named tuples to JSON and back."""
+"""Dataclasses and named tuples to JSON and back, and files of them that have a format version.
+
+A field that is `Annotated[..., "key"]` is stored under that key.
+"""
 
 import dataclasses
+import json
 import types
+from functools import cache
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from sisg_spark.errors import UsageError
+from sisg_spark.storage.location import Location
 
 Record = TypeVar("Record")
 
 
+class DamagedRecordError(Exception):
+    """A file that is not the JSON that it should be."""
+
+
+def read_versioned(file: Location, kind: type[Record], newest: int) -> tuple[Record, Any]:
+    """Return a file's record and its parsed JSON. Refuse a format version above `newest`."""
+    content = file.read()
+    try:
+        data = json.loads(content)
+        if data["format_version"] <= newest:
+            return _convert(kind, data), data
+    except (ValueError, KeyError, TypeError) as error:
+        raise DamagedRecordError(repr(error)) from None
+    raise too_new(file, f"format version {data['format_version']}")
+
+
+def write_versioned(file: Location, version: int, record: Any) -> None:
+    text = json.dumps({"format_version": version, **to_json(record)}, indent=1)
+    file.write(text.encode() + b"\n", durable=True)
+
+
+def too_new(file: Location, what: str) -> UsageError:
+    return UsageError(f"{file} has {what}, which is newer than this sisg-spark. Upgrade it.")
+
+
 def to_json(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
-        value = {item.name: getattr(value, item.name) for item in dataclasses.fields(value)}
-    elif hasattr(value, "_asdict"):
-        value = value._asdict()
+    if _is_record(type(value)):
+        value = {key: getattr(value, name) for name, key, _ in _fields(value.__class__)}
     if isinstance(value, dict):
         return {key: to_json(item) for key, item in value.items()}
     return [to_json(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def from_json(kind: type[Record], data: Any) -> Record:
-    """Build a `kind` from parsed JSON. Raises TypeError where the data has another shape."""
-    value: Record = _convert(kind, data)
-    return value
+def _is_record(kind: Any) -> bool:
+    return dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
+
+
+@cache
+def _fields(kind: Any) -> list[tuple[str, str, Any]]:
+    """Return each field's name, stored key and type."""
+    plain, annotated = get_type_hints(kind), get_type_hints(kind, include_extras=True)
+    return [(n, getattr(annotated[n], "__metadata__", [n])[0], plain[n]) for n in plain]
 
 
 def _convert(kind: Any, data: Any) -> Any:
@@ -29,13 +65,11 @@ def _convert(kind: Any, data: Any) -> Any:
         return data
     if origin is types.UnionType:  # always X | None
         return None if data is None else _convert(arguments[0], data)
-    is_record = dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
-    expected: Any = dict if is_record else (int, float) if kind is float else origin
+    expected: Any = dict if _is_record(kind) else (int, float) if kind is float else origin
     if not isinstance(data, expected):
         raise TypeError(f"expected {origin.__name__}, found {data!r:.40}")
-    if is_record:
-        hints = get_type_hints(kind)
-        return kind(**{key: _convert(hints[key], data[key]) for key in hints if key in data})
+    if _is_record(kind):
+        return kind(**{n: _convert(t, data[key]) for n, key, t in _fields(kind) if key in data})
     if origin is list:
         return [_convert(arguments[0], item) for item in data]
     if origin is dict:

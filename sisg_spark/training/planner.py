@@ -2,127 +2,21 @@
 
 import math
 from bisect import bisect_right
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
-from sisg_spark.corpus.vocabulary import Vocabulary
-from sisg_spark.errors import UsageError
-from sisg_spark.settings import Settings
 from sisg_spark.display.units import show_bytes
-
-INPUTS, CONTEXTS = "inputs", "contexts"
+from sisg_spark.errors import UsageError
+from sisg_spark.executors import Resources
+from sisg_spark.rounds.plan import ModelSize, Plan, Round
+from sisg_spark.settings import Settings
 
 # A rough model of time, from docs/performance.md. It only has to rank the choices.
 _FLOATS_A_SECOND = 2.5e9  # a thread's rate: rows updated for each token, times their width
 _ROUND_SECONDS = 0.6  # scheduling a round's stages
 _BYTES_A_SECOND = 500e6  # between one executor and the work folder
 _CHECKPOINT_SECONDS = 600  # the most work that one worker risks
-_PROCESS_BYTES = 350 << 20  # a Python worker with its libraries and buffers
 _CACHE_BYTES = 1 << 20
 _OPENING_HALVINGS = 4
-
-
-class Resources(NamedTuple):
-    """What the cluster offers."""
-
-    executors: int
-    cores: int  # of each
-    slots: int  # tasks that each runs at once
-    memory: int  # bytes that Python may use on each
-    remedy: str  # how to get more memory
-    can_reserve: bool = False  # whether a worker keeps others off the cores of its threads
-
-
-class Shard(NamedTuple):
-    """Rows `start` to `stop` of a table: one file, and one unit of merging."""
-
-    table: str
-    start: int
-    stop: int
-
-
-class Round(NamedTuple):
-    """A stretch of one epoch, from and to a fraction of the corpus."""
-
-    epoch: int
-    start: float
-    stop: float
-
-
-@dataclass(frozen=True)
-class ModelSize:
-    words: int
-    buckets: int  # those that have a row
-    ngram_uses: int
-    dim: int
-
-    @staticmethod
-    def of(vocabulary: Vocabulary, dim: int) -> "ModelSize":
-        totals = vocabulary.total("buckets"), vocabulary.total("uses")
-        return ModelSize(vocabulary.words.size, *totals, dim)
-
-    @property
-    def rows(self) -> dict[str, int]:
-        return {INPUTS: self.words + self.buckets, CONTEXTS: self.words}
-
-    @property
-    def width(self) -> int:
-        """Floats in a row in memory, which is whole cache lines."""
-        return math.ceil(self.dim / 16) * 16
-
-    @property
-    def bytes(self) -> int:
-        return sum(self.rows.values()) * self.dim * 4
-
-    @property
-    def shard_bytes(self) -> int:
-        return min(max(self.bytes // 128, 16 << 20), 128 << 20)
-
-    @property
-    def shards(self) -> list[Shard]:
-        """Cut the tables by their size alone, so that files are the same on any cluster."""
-        most = self.shard_bytes // (4 * self.dim)
-        return [
-            Shard(table, span.start, span.stop)
-            for table, rows in self.rows.items()
-            for span in divide(range(rows), math.ceil(rows / most))
-        ]
-
-    def worker_bytes(self, threads: int) -> int:
-        """Estimate a worker's memory if its slice touches every row."""
-        replica = sum(self.rows.values()) * (4 * self.width + 16)
-        index = 2 * 4 * self.ngram_uses + (96 + 8 * threads) * self.words
-        return _PROCESS_BYTES + replica + index + 2 * min(self.shard_bytes, self.bytes)
-
-    def traffic_bytes(self, workers: int) -> int:
-        """Bound a round's traffic: workers read the model and send half, and merges read that."""
-        return 2 * self.bytes * (workers + 1)
-
-    def with_words(self, words: int) -> "ModelSize":
-        """Bound the size with only the most frequent words, which are no longer than the rest."""
-        uses = math.ceil(self.ngram_uses * words / self.words)
-        return ModelSize(words, min(self.buckets, uses), uses, self.dim)
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The choices that shape the model. They are frozen at a run's first attempt."""
-
-    workers: int
-    rounds_per_epoch: int
-    negative_reuse: int
-    rounds: list[Round]
-    shards: list[Shard]
-
-    def figures(self) -> dict[str, int]:
-        return vars(self) | {"rounds": len(self.rounds), "shards": len(self.shards)}
-
-
-def divide(span: range, parts: int) -> list[range]:
-    """Cut a range into `parts` whose lengths differ by at most one."""
-    edges = [span.start + len(span) * part // parts for part in range(parts + 1)]
-    return [range(start, stop) for start, stop in pairwise(edges)]
 
 
 def make_plan(settings: Settings, size: ModelSize, tokens: int, resources: Resources) -> Plan:

@@ -6,23 +6,15 @@ import os
 import resource
 import socket
 from pathlib import Path
-from typing import NamedTuple
 
 from sisg_spark.errors import SisgError, UsageError
-from sisg_spark.rounds.run import Executors
-from sisg_spark.storage import Location, unique
+from sisg_spark.executors import Executors, Host
+from sisg_spark.storage.location import Location, unique
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-class Answer(NamedTuple):
-    host: str
-    memory: int  # of the machine, or of the container
-    address_space: int | None  # the limit on one process
-    failure: tuple[Location, str] | None
-
-
-def probe(executors: Executors, folders: list[Location]) -> list[Answer]:
+def probe(executors: Executors, folders: list[Location]) -> list[Host]:
     """Have a task in every slot read and write in `folders`, or stop with the remedy."""
     places = [(folder / "probe").make_folder() for folder in folders]
     try:
@@ -33,20 +25,20 @@ def probe(executors: Executors, folders: list[Location]) -> list[Answer]:
         for place in places:
             with contextlib.suppress(OSError):
                 place.delete()
-    for answer in answers:
-        if answer.failure:
-            place, cause = answer.failure
+    for host, failure in answers:
+        if failure:
+            place, cause = failure
             raise UsageError(
-                f"The executor on {answer.host} cannot use {place.parent}: {cause}. "
+                f"The executor on {host.name} cannot use {place.parent}: {cause}. "
                 "Put --output and --work-dir where the Python of every executor can write: "
                 "on a shared mount, or in s3://, gs://, abfs:// or hdfs:// with credentials."
             )
-    return answers
+    return [host for host, _ in answers]
 
 
-def _answer(places: list[Location]) -> Answer:
+def _answer(places: list[Location]) -> tuple[Host, tuple[Location, str] | None]:
     # A missing library shows now, and all slots import Numba side by side and not one by one.
-    importlib.import_module("sisg_spark.rounds.shards")
+    importlib.import_module("sisg_spark.rounds.merge")
     failure = None
     for place in places:
         try:
@@ -55,7 +47,7 @@ def _answer(places: list[Location]) -> Answer:
         except (OSError, SisgError) as error:
             failure = failure or (place, str(error))
     limit, _ = resource.getrlimit(resource.RLIMIT_AS)
-    return Answer(socket.gethostname(), _memory(), limit if limit > 0 else None, failure)
+    return Host(socket.gethostname(), _memory(), limit if limit > 0 else None), failure
 
 
 def _memory() -> int:

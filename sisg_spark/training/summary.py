@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sisg_spark.rounds.plan import ModelSize, Plan, Resources
-from sisg_spark.units import counted, show_bytes
+from sisg_spark.display.units import counted, show_bytes
+from sisg_spark.executors import Resources
+from sisg_spark.rounds.plan import ModelSize, Plan
 
 _SMALL_CORPUS = 1_000_000
 

@@ -9,17 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sisg_spark import archives
-from sisg_spark.archives import Archive
-from sisg_spark.corpus.counting import read_lexicon
+from sisg_spark.corpus.vocabulary import read_lexicon
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import StoredFile, read_part
-from sisg_spark.model.stored import Stored
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array, find_sorted
+from sisg_spark.rounds.checkpoint import Run
 from sisg_spark.rounds.plan import CONTEXTS, INPUTS
-from sisg_spark.rounds.run import Run
 from sisg_spark.settings import Settings, flag, recorded
-from sisg_spark.storage import Location
+from sisg_spark.storage.arrays import ArrayFile, save_arrays
+from sisg_spark.storage.location import Location
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.ngrams import Subwords
 
@@ -31,11 +30,11 @@ class Carried(NamedTuple):
     file: Location
 
     def put_into(self, values: Array) -> None:
-        file = Archive(self.file)
+        file = ArrayFile(self.file)
         values[file.array(f"rows-{self.shard}")] = file.array(f"values-{self.shard}")
 
 
-def check_compatible(model: Stored, settings: Settings) -> None:
+def check_compatible(model: StoredModel, settings: Settings) -> None:
     """Refuse settings under which the model's rows would mean something else."""
     if not model.has("training"):
         raise UsageError(
@@ -50,7 +49,7 @@ def check_compatible(model: Stored, settings: Settings) -> None:
     _refuse_differences(model, pairs)
 
 
-def check_tokenizer(model: Stored, settings: Settings) -> None:
+def check_tokenizer(model: StoredModel, settings: Settings) -> None:
     """fastText does not record how its text was prepared, so an imported model suits any rules."""
     if not model.manifest.is_imported:
         rules = model.manifest.tokenizer
@@ -62,7 +61,7 @@ def check_tokenizer(model: Stored, settings: Settings) -> None:
 
 
 def carry_rows(
-    model: Stored, run: Run, corpus: Location, folder: Location, stored: StoredFile
+    model: StoredModel, run: Run, corpus: Location, folder: Location, stored: StoredFile
 ) -> list[Carried]:
     """Set down those rows of one stored file that the new vocabulary has too."""
     pieces = defaultdict(list)
@@ -74,12 +73,12 @@ def carry_rows(
     for number, found in pieces.items():
         contents[f"rows-{number}"] = np.concatenate([rows for rows, _ in found])
         contents[f"values-{number}"] = np.concatenate([values for _, values in found])
-    file = folder / archives.save(folder, "carried", **contents)
+    file = folder / save_arrays(folder, "carried", **contents)
     return [Carried(number, file) for number in pieces]
 
 
 def _placed(
-    model: Stored, run: Run, corpus: Location, stored: StoredFile
+    model: StoredModel, run: Run, corpus: Location, stored: StoredFile
 ) -> Iterator[tuple[str, Array, Array]]:
     """Yield a table, rows of it, and their values. Training goes on from before centring."""
     if stored.table == "training":
@@ -95,7 +94,7 @@ def _placed(
             yield INPUTS, run.size.words + at[at >= 0], batch["vector"][at >= 0] + model.offset
 
 
-def _refuse_differences(model: Stored, pairs: Mapping[str, tuple[object, object]]) -> None:
+def _refuse_differences(model: StoredModel, pairs: Mapping[str, tuple[object, object]]) -> None:
     differing = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
     if differing:
         found = "; ".join(

@@ -16,12 +16,11 @@ import numba
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.learning import hogwild
-from sisg_spark.learning.descent import Weights
-from sisg_spark.learning.sampling import Distribution, Recipe, Sampler
-from sisg_spark.learning.simd import Table, load, padded, prefetch, store
+from sisg_spark.kernels import hogwild
+from sisg_spark.kernels.sampling import Distribution, Sampler, SamplingOptions, keep_probability
+from sisg_spark.kernels.sgd import Weights
+from sisg_spark.kernels.simd import Matrix, load, padded, prefetch, store
 from sisg_spark.ragged import Ragged
-from sisg_spark.text.frequency import keep_probability
 from sisg_spark.text.ngrams import Subwords
 
 THREADS, BLOCK = 2, 1 << 14
@@ -57,7 +56,7 @@ def seconds_of(work):
 def limits(table):
     """Return a thread's multiply-adds a second, and its row updates a second."""
     times = 50_000_000
-    arithmetic = 192 * times / seconds_of(lambda _: multiply_adds(Table.zeros(2, 192), times))
+    arithmetic = 192 * times / seconds_of(lambda _: multiply_adds(Matrix.zeros(2, 192), times))
     rows = np.random.default_rng(0).integers(len(table.values), size=(THREADS, 5_000_000))
     best = min(seconds_of(lambda t, n=n: update_rows(table, rows[t], n)) for n in (0, 4, 16))
     return arithmetic, rows.shape[1] / best
@@ -77,13 +76,13 @@ def encode(corpus):
 
 
 def epoch(weights, tokens, counts, reuse):
-    recipe, distribution = Recipe(False, 5, 5, reuse), Distribution.of(counts, 1e-4)
-    samplers = [Sampler.start(recipe, distribution, [thread]) for thread in range(THREADS)]
+    options, distribution = SamplingOptions(False, 5, 5, reuse), Distribution.of(counts, 1e-4)
+    samplers = [Sampler.start(options, distribution, [thread]) for thread in range(THREADS)]
     starts = range(0, len(tokens), BLOCK)
     blocks = (hogwild.Block(tokens[at : at + BLOCK].copy(), (0.02, 0.02)) for at in starts)
     started = time.perf_counter()
-    headway, _ = hogwild.train(weights, blocks, samplers)
-    return time.perf_counter() - started, headway.pairs
+    progress, _ = hogwild.train(weights, blocks, samplers)
+    return time.perf_counter() - started, progress.pairs
 
 
 def main(corpus, dims, reuse):
@@ -91,7 +90,7 @@ def main(corpus, dims, reuse):
     kept = counts * keep_probability(counts, 1e-4)
     for dim in dims:
         start = np.random.default_rng(0).uniform(-1 / dim, 1 / dim, (rows.values.max() + 1, dim))
-        weights = Weights(Table.of(start), Table.zeros(len(counts), dim), rows)
+        weights = Weights(Matrix.of(start), Matrix.zeros(len(counts), dim), rows)
         seconds, pairs = min(epoch(weights, tokens, counts, reuse) for _ in range(3))
         seconds *= THREADS
         # A target costs three multiply-adds a number, and an input row two additions.

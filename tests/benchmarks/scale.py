@@ -13,22 +13,22 @@ from pathlib import Path
 import numpy as np
 from measuring import BIN, measure, train
 
-from sisg_spark.exchange import fasttext_format as layout
+from sisg_spark.convert import fasttext_format as layout
 
 PREPARE = """
 import sys, time
 from pathlib import Path
 from sisg_spark import Settings
-from sisg_spark.spark import reading
-from sisg_spark.spark.corpus import Corpus
+from sisg_spark.spark.input import read
+from sisg_spark.corpus.corpus import Corpus
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.spark.cluster import Cluster
 from sisg_spark.spark.session import open_session
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 with open_session("local[2]", catalog=False, verbose=False) as spark:
     started, cluster, settings = time.perf_counter(), Cluster(spark), Settings()
     folder = Location.of(sys.argv[2]).make_folder()
-    text = reading.read(cluster, [sys.argv[1]], settings, folder, [])
+    text = read(cluster, [sys.argv[1]], settings, folder, [])
     corpus = Corpus(cluster, folder, text, settings)
     corpus.vocabulary(Subwords(3, 6, 2_000_000)), corpus.streams
     seconds = time.perf_counter() - started

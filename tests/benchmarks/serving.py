@@ -26,11 +26,11 @@ ROWS = 2_000_000
 FIRST_LOOK_UP = "import sys, sisg_spark; sisg_spark.load(sys.argv[1]).vectors(['catt'])"
 WORKER = """
 import sys, psutil, pandas, pyarrow.parquet as pq
-from sisg_spark.model.serving import Served
-from sisg_spark.storage import Location
-served = Served(Location.of(sys.argv[1]), sys.argv[2])
+from sisg_spark.lookup.sql_functions import SqlFunctions
+from sisg_spark.storage.location import Location
+served = SqlFunctions(Location.of(sys.argv[1]), sys.argv[2])
 batches = pq.read_table(sys.argv[3]).to_batches(10_000)
-Served(Location.of(sys.argv[4]), sys.argv[5]).vector(batches[0]["word"])  # another model: warm-up
+SqlFunctions(Location.of(sys.argv[4]), sys.argv[5]).vector(batches[0]["word"])  # another model: warm-up
 private = lambda: (memory := psutil.Process().memory_info()).rss - memory.shared
 before = private()
 for batch in batches:

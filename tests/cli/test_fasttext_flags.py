@@ -1,5 +1,5 @@
 from sisg_spark.cli.fasttext_flags import SPELLINGS, translate
-from sisg_spark.cli.training import JOB_RULES
+from sisg_spark.cli.train import JOB_RULES
 from sisg_spark.settings import RULES, flag
 from tests.support.commands import sisg
 

@@ -7,7 +7,7 @@ import re
 import pytest
 
 import sisg_spark
-from sisg_spark.cli.training import JOB_RULES
+from sisg_spark.cli.train import JOB_RULES
 from sisg_spark.settings import RULES, Settings, read_settings_file
 from tests.support.commands import PROJECT, finish, run, sisg, start
 

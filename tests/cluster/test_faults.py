@@ -11,6 +11,7 @@ import pytest
 
 import sisg_spark
 from tests.support.commands import finish, kill_tree, wait_for
+from tests.support.servers import Standalone
 
 pytestmark = pytest.mark.slow
 
@@ -20,7 +21,7 @@ def last_round(output):
     folder = output.parent / f"{output.name}.sisg-work" / "rounds"
     run = json.loads((folder / "checkpoint.json").read_text())["run"]
     last = list(folder.glob(f"round-{len(run['plan']['rounds'])}-*"))
-    return last and list(last[0].glob("headway-*")) and last[0]
+    return last and list(last[0].glob("progress-*")) and last[0]
 
 
 def test_a_killed_executor_changes_nothing(job, cluster, tmp_path):
@@ -56,13 +57,21 @@ def test_a_killed_driver_resumes_and_a_rival_gives_way(job, cluster, tmp_path):
     assert list(tmp_path.iterdir()) == [output]
 
 
-def test_speculation_and_dynamic_allocation_change_nothing(job, cluster, tmp_path):
+def test_speculation_and_dynamic_allocation_change_nothing(job, tmp_path):
     speculation = ["=true", ".multiplier=0", ".quantile=0.1", ".minTaskRuntime=0", ".interval=10ms"]
     speculation += [".efficiency.enabled=false"]
     conf = [f"spark.speculation{setting}" for setting in speculation]
     conf += ["spark.dynamicAllocation.enabled=true", "spark.dynamicAllocation.initialExecutors=2"]
-    code, out, _ = finish(job.start(cluster.url, tmp_path / "model", conf=conf))
+    (events := tmp_path / "events").mkdir()
+    log = [".enabled=true", f".dir={events}", ".compress=false", ".rolling.enabled=false"]
+    conf += [f"spark.eventLog{setting}" for setting in log]
+    # Spark never runs a copy on the original's host, so loopback goes by two names.
+    with Standalone(tmp_path, cores=2, hosts=["127.0.0.1", "localhost"]) as cluster:
+        code, out, _ = finish(job.start(cluster.url, tmp_path / "model", conf=conf))
     assert code == 0, out
+    [file] = events.glob("app-*")
+    tasks = [json.loads(line).get("Task Info", {}) for line in file.read_text().splitlines()]
+    assert any(task.get("Speculative") for task in tasks)
     assert sisg_spark.load(tmp_path / "model").version == job.version
     assert pd.read_parquet(tmp_path / "model" / "words").word.is_unique
 

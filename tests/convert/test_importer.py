@@ -10,7 +10,7 @@ from gensim.models.fasttext import load_facebook_vectors
 from gensim.test.utils import datapath
 
 import sisg_spark
-from sisg_spark.exchange import bin_reader
+from sisg_spark.convert import bin_reader
 from tests.support.commands import sisg
 
 

@@ -1,23 +1,67 @@
-import pandas as pd
+"""Counting and shuffling, against what plain Python and Spark SQL make of the same lines."""
 
-from sisg_spark.corpus import shuffling
-from sisg_spark.spark import corpus
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from sisg_spark import Settings
+from sisg_spark.corpus import blocks, chunks, shuffling
+from sisg_spark.corpus.corpus import Corpus
+from sisg_spark.corpus.vocabulary import read_lexicon
+from sisg_spark.spark.cluster import Cluster
+from sisg_spark.storage.location import Location
 from tests.support import texts
+from tests.support.executors import Loop
+from tests.support.reading import read, shrink_blocks
+
+SEED = 2**62 + 5
+UNIQUE = texts.lines(22_000, rare_words=150)
+LINES = [*UNIQUE, *UNIQUE[:3000] * 3, *["the cello"] * 20_000, "rare1 rare2", "rare3 piano"]
 
 
-def test_one_task_and_sql_prepare_the_very_same_corpus(train, large_corpus, tmp_path, monkeypatch):
-    lines = large_corpus.read_text().splitlines()
-    repeated = lines[:3000] * 3 + ["the cello"] * 20_000
-    text = texts.write(tmp_path / "text", [*lines, *repeated, "rare1 rare2", "rare3 piano"])
-    monkeypatch.setattr(shuffling, "_PART_TOKENS", 100_000)
-    settings = {"epochs": 1, "seed": 2**62 + 5, "dim": 4}
-    by_task = train(text, tmp_path / "task", **settings)
-    monkeypatch.setattr(corpus, "ONE_TASK_TOKENS", 0)
-    by_sql = train(text, tmp_path / "sql", **settings)
-    assert (by_sql.version, by_sql.corpus) == (by_task.version, by_task.corpus)
+@pytest.fixture
+def prepare(tmp_path, monkeypatch):
+    """Return the words, and the sentences in training's order and held out."""
+    shrink_blocks(monkeypatch, 200_000)
+    monkeypatch.setattr(chunks, "BLOCK_BYTES", 200_000)
+    monkeypatch.setattr(shuffling, "_PART_TOKENS", 50_000)
+    stats, _ = read(tmp_path, "\n".join(LINES))
+    assert len(stats.chunks) > 5
 
-    held_out = pd.read_parquet(tmp_path / "sql" / "held_out")
-    assert held_out.equals(pd.read_parquet(tmp_path / "task" / "held_out"))
-    assert {" ".join(tokens) for tokens in held_out["tokens"]} < {*lines}
-    assert held_out["tokens"].map(len).sum() == by_sql.corpus["held_out_tokens"]
-    assert 0 < held_out["lot"].max() < by_sql.corpus["held_out_share"]
+    def prepare(executors):
+        corpus = Corpus(executors, Location.of(tmp_path), stats, Settings(seed=SEED))
+        words = read_lexicon(corpus.folder, corpus.words).words.to_pylist()
+        found = []
+        for stream in corpus.streams:
+            ids = np.concatenate(list(stream.read(corpus.folder, range(stream.size))))
+            text = " ".join(words[id_] if id_ >= 0 else "\n" for id_ in ids.tolist())
+            found.append([line.strip() for line in text.splitlines()])
+        return words, *found
+
+    return prepare
+
+
+def test_every_sentence_is_trained_on_or_held_out(prepare):
+    words, training, held_out = prepare(Loop(3))
+    counts = Counter(" ".join(LINES).split())
+    assert words == sorted((w for w in counts if counts[w] >= 5), key=lambda w: (-counts[w], w))
+    assert Counter(training + held_out) == Counter([*LINES[:-2], "piano"])
+    assert held_out
+    assert not {*held_out} & {*training}
+    tenths = np.array_split(np.array(training) == "the cello", 10)
+    assert np.ptp([tenth.mean() for tenth in tenths]) < 0.05
+
+
+def test_neither_the_cluster_nor_the_batches_change_the_result(prepare, spark, monkeypatch):
+    on_spark = prepare(Cluster(spark))
+    assert on_spark == prepare(Loop(1))
+    monkeypatch.setattr(blocks, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(shuffling, "_BATCH_IDS", 10_000)
+    assert on_spark == prepare(Loop(5))
+
+
+def test_the_order_is_sparks_xxhash64(spark):
+    rows = spark.range(-3, 3).selectExpr(f"id, xxhash64(id, id + 3, {SEED})").collect()
+    ids, expected = np.array(rows).T
+    assert (shuffling._xxhash64(ids, ids + 3, np.full(6, SEED)) == expected).all()

@@ -33,7 +33,7 @@ def test_the_loss_is_what_the_stored_rows_give_by_arithmetic(train, tmp_path, al
 def test_the_loss_agrees_with_trainings_own(train, large_corpus, tmp_path, algorithm):
     manifest = train(large_corpus, tmp_path / "model", algorithm=algorithm, epochs=1)
     expected = manifest.rounds[-1]["held_out_loss"]
-    assert held_out(tmp_path / "model")["loss"] == pytest.approx(expected, rel=0.03)
+    assert held_out(tmp_path / "model")["loss"] == pytest.approx(expected, rel=0.02)
 
 
 def test_two_models_meet_the_same_pairs(train, large_corpus, large_model, tmp_path):

@@ -1,9 +1,9 @@
 import pytest
 
 from sisg_spark import SisgError
-from sisg_spark.evaluation.pairs import read_pairs
-from sisg_spark.evaluation.sets import read_analogies
-from sisg_spark.storage import Location
+from sisg_spark.evaluation.similarity_sets import read_pairs
+from sisg_spark.evaluation.word_sets import read_analogies
+from sisg_spark.storage.location import Location
 
 PAIRS = [("Küste", "Meer", 3.5), ("маг", "волшебник", 0.25), ("cat", "dog", 7.0)]
 

@@ -6,23 +6,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from sisg_spark.learning.sampling import (
+from sisg_spark.kernels.sampling import (
     Distribution,
     Examples,
-    Recipe,
     Sampler,
+    SamplingOptions,
     draw_examples,
     draw_negatives,
     subsample,
 )
 
 
-def sampler(counts, recipe=Recipe(False, 5, 5), threshold=0):  # noqa: B008
-    return Sampler.start(recipe, Distribution.of(np.array(counts), threshold), [7])
+def sampler(counts, options=SamplingOptions(False, 5, 5), threshold=0):  # noqa: B008
+    return Sampler.start(options, Distribution.of(np.array(counts), threshold), [7])
 
 
-def all_examples(text, recipe, words):
-    source, buffer, position = sampler([1] * words, recipe), Examples.buffer(recipe), 0
+def all_examples(text, options, words):
+    source, buffer, position = sampler([1] * words, options), Examples.buffer(options), 0
     while position < len(text):
         position = draw_examples(np.array(text, np.int32), position, source, buffer)
         for (a, c), (b, d) in zip(
@@ -57,7 +57,7 @@ def test_windows_are_symmetric_and_stay_within_their_sentence(cbow):
     sentences = [list(range(5000)), [5000], [5001, 5002], list(range(5003, 5010))]
     text = [word for sentence in sentences for word in [*sentence, -1]]
     reaches, centres = Counter(), []
-    for sources, pairs in all_examples(text, Recipe(cbow, 3, 1), 5010):
+    for sources, pairs in all_examples(text, SamplingOptions(cbow, 3, 1), 5010):
         targets = [pair[0] for pair in pairs]
         [centre], around = (targets, sources) if cbow else (sources, targets)
         [sentence] = [sentence for sentence in sentences if centre in sentence]
@@ -73,7 +73,7 @@ def test_windows_are_symmetric_and_stay_within_their_sentence(cbow):
 
 @pytest.mark.parametrize("reuse", [1, 3, 16])
 def test_each_negative_is_used_exactly_reuse_times(reuse):
-    examples = all_examples([0] * 10_000, Recipe(False, 1, 5, reuse), 3_000_000)
+    examples = all_examples([0] * 10_000, SamplingOptions(False, 1, 5, reuse), 3_000_000)
     uses = Counter(word for _, pairs in examples for pair in pairs for word in pair[1:])
     [(commonest, words)] = Counter(uses.values()).most_common(1)
     assert commonest == reuse

@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
 
-from sisg_spark.learning import hogwild
-from sisg_spark.learning.descent import Tally, Weights, learn
-from sisg_spark.learning.sampling import Distribution, Examples, Recipe, Sampler, draw_examples
-from sisg_spark.learning.simd import Table
+from sisg_spark.kernels import hogwild
+from sisg_spark.kernels.sampling import (
+    Distribution,
+    Examples,
+    Sampler,
+    SamplingOptions,
+    draw_examples,
+)
+from sisg_spark.kernels.sgd import Counters, Weights, learn
+from sisg_spark.kernels.simd import Matrix
 from sisg_spark.ragged import Ragged
 from tests.support import naive
 
@@ -19,11 +25,11 @@ def random_model(dim, words=WORDS, subwords=True):
     lengths, flat = np.array([len(rows) for rows in word_rows]), np.concatenate(word_rows)
     inputs, contexts = (random.normal(0, dim**-0.25, (size, dim)) for size in (ROWS, words))
     rows = Ragged.from_lengths(lengths, flat.astype(np.int32))
-    return Weights(Table.of(inputs), Table.of(contexts), rows), inputs, contexts, word_rows
+    return Weights(Matrix.of(inputs), Matrix.of(contexts), rows), inputs, contexts, word_rows
 
 
-def sampler(recipe, words=WORDS, seed=0):
-    return Sampler.start(recipe, Distribution.of(np.arange(words, 0, -1), 0), [seed])
+def sampler(options, words=WORDS, seed=0):
+    return Sampler.start(options, Distribution.of(np.arange(words, 0, -1), 0), [seed])
 
 
 @pytest.mark.parametrize("cbow", [False, True])
@@ -32,35 +38,35 @@ def sampler(recipe, words=WORDS, seed=0):
 def test_the_kernel_takes_the_naive_twins_steps(dim, negatives, subwords, cbow):
     weights, inputs, contexts, word_rows = random_model(dim, subwords=subwords)
     before = inputs.copy()
-    recipe = Recipe(cbow, window=3, negatives=negatives, reuse=4)
-    batch = Examples.buffer(recipe)
+    options = SamplingOptions(cbow, window=3, negatives=negatives, reuse=4)
+    batch = Examples.buffer(options)
     text = np.random.default_rng(1).integers(-1, WORDS, 120, dtype=np.int32)
-    draw_examples(text, 0, sampler(recipe), batch)
+    draw_examples(text, 0, sampler(options), batch)
     examples = [
         (batch.sources[a:b].tolist(), batch.targets[c:d].tolist())
         for (a, c), (b, d) in zip(batch.starts, batch.starts[1 : batch.size[0] + 1], strict=False)
     ]
     assert any(pair[0] in pair[1:] for _, pairs in examples for pair in pairs)
 
-    tally = Tally.zeros(WORDS, recipe.negatives)
-    learn(weights, batch, 0.02, tally)
+    counters = Counters.zeros(WORDS, options.negatives)
+    learn(weights, batch, 0.02, counters)
     loss, by_source, by_target = naive.learn(inputs, contexts, word_rows, examples, 0.02)
 
     # The kernel reads the sigmoid from a table, which is within 0.002 of it.
     tolerance = 0.01 * np.abs(inputs - before).max()
     np.testing.assert_allclose(weights.inputs.values[:, :dim], inputs, atol=tolerance)
     np.testing.assert_allclose(weights.contexts.values[:, :dim], contexts, atol=tolerance)
-    np.testing.assert_allclose(tally.source_curvature, by_source, rtol=0.01)
-    np.testing.assert_allclose(tally.target_curvature, by_target, rtol=0.01)
-    assert tally.totals[0] == pytest.approx(loss, rel=1e-3)
+    np.testing.assert_allclose(counters.source_curvature, by_source, rtol=0.01)
+    np.testing.assert_allclose(counters.target_curvature, by_target, rtol=0.01)
+    assert counters.totals[0] == pytest.approx(loss, rel=1e-3)
     assert not weights.inputs.values[:, dim:].any()
 
 
 def test_a_vocabulary_of_one_word_trains():
     weights, *_ = random_model(16, words=1)
     block = hogwild.Block(np.zeros(100, np.int32), (0.05, 0.0))
-    headway, _ = hogwild.train(weights, [block], [sampler(Recipe(False, 2, 5), words=1)])
-    assert headway.pairs > 100
+    progress, _ = hogwild.train(weights, [block], [sampler(SamplingOptions(False, 2, 5), words=1)])
+    assert progress.pairs > 100
     assert np.isfinite(weights.inputs.values).all()
 
 
@@ -68,17 +74,19 @@ def test_weights_that_are_not_numbers_do_not_crash_or_hide():
     weights, *_ = random_model(16)
     weights.contexts.values[3] = np.nan
     block = hogwild.Block(np.arange(WORDS, dtype=np.int32), (0.05, 0.05))
-    hogwild.train(weights, [block], [sampler(Recipe(False, 2, 5))])
+    hogwild.train(weights, [block], [sampler(SamplingOptions(False, 2, 5))])
     assert np.isnan(weights.inputs.values).any()
 
 
 def test_threads_share_the_blocks_and_their_tallies_are_summed():
     weights, *_ = random_model(16)
     blocks = [hogwild.Block(np.array([1, 2, -1] * 500, np.int32), (0.01, 0.01)) for _ in range(40)]
-    samplers = [sampler(Recipe(False, 1, 5), seed=seed) for seed in range(3)]
-    headway, tally = hogwild.train(weights, blocks, samplers)
-    assert (headway.tokens, headway.pairs) == (40 * 1500, 40 * 1000)
-    assert tally.source_curvature.sum() == pytest.approx(tally.target_curvature.sum(), rel=0.01)
+    samplers = [sampler(SamplingOptions(False, 1, 5), seed=seed) for seed in range(3)]
+    progress, counters = hogwild.train(weights, blocks, samplers)
+    assert (progress.tokens, progress.pairs) == (40 * 1500, 40 * 1000)
+    assert counters.source_curvature.sum() == pytest.approx(
+        counters.target_curvature.sum(), rel=0.01
+    )
 
 
 def test_a_failure_in_a_thread_is_raised():
@@ -87,4 +95,4 @@ def test_a_failure_in_a_thread_is_raised():
         raise OSError("the slice is gone")
 
     with pytest.raises(OSError, match="the slice is gone"):
-        hogwild.train(random_model(16)[0], blocks(), [sampler(Recipe(False, 1, 5))] * 2)
+        hogwild.train(random_model(16)[0], blocks(), [sampler(SamplingOptions(False, 1, 5))] * 2)

@@ -8,9 +8,9 @@ import pytest
 
 import sisg_spark
 from sisg_spark import SisgError
-from sisg_spark.model import unpacking
-from sisg_spark.model.serving import Served
-from sisg_spark.storage import Location
+from sisg_spark.lookup import mapped
+from sisg_spark.lookup.sql_functions import SqlFunctions
+from sisg_spark.storage.location import Location
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_a_copy_that_was_cleaned_up_in_part_is_made_again(cache, model_path, dam
 def test_a_function_carries_little_and_refuses_another_version(
     cache, model, other_model_path, tmp_path
 ):
-    served = Served(
+    served = SqlFunctions(
         Location.of(shutil.copytree(other_model_path, tmp_path / "model")), model.version
     )
     assert len(pickle.dumps(served.vector)) < 600
@@ -66,7 +66,7 @@ def test_a_function_carries_little_and_refuses_another_version(
 
 
 def test_buckets_are_found_without_their_index_too(model, cache, model_path, monkeypatch):
-    monkeypatch.setattr(unpacking, "_MOST_INDEXED_BUCKETS", 0)
+    monkeypatch.setattr(mapped, "_MOST_INDEXED_BUCKETS", 0)
     assert (sisg_spark.load(model_path).vectors(["celo"]) == model.vectors(["celo"])).all()
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from gensim.models import KeyedVectors
 
-from sisg_spark.model import neighbours
+from sisg_spark.lookup import neighbours
 from tests.support import naive
 
 

@@ -13,7 +13,7 @@ import sisg_spark
 from sisg_spark import SisgError
 from sisg_spark.model.format import Manifest, read_manifest, read_table, write_part
 from sisg_spark.model.staging import new_model
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 from sisg_spark.text.tokenizers import TokenizerRules
 
 
@@ -31,12 +31,12 @@ def test_what_is_written_is_read_back(tmp_path_factory, data, words):
     vectors = data.draw(arrays(np.float32, (len(words), dim)))
     counts = data.draw(arrays(np.int64, len(words)))
     columns = {"word": pa.array(words), "count": counts, "vector": vectors}
-    with new_model(folder / "model", overwrite=False) as stage:
-        file = write_part(stage.folder, "words", 0, columns)
-        write_part(stage.folder, "words", 0, columns)  # a losing attempt
+    with new_model(folder / "model", overwrite=False) as staging:
+        file = write_part(staging.folder, "words", 0, columns)
+        write_part(staging.folder, "words", 0, columns)  # a losing attempt
         settings = {"dim": dim, "minn": 3, "maxn": 6, "buckets": 9}
         manifest = Manifest(settings=settings, tokenizer=TokenizerRules("words"), files=[file])
-        stage.install(manifest)
+        staging.install(manifest)
 
     assert read_manifest(folder / "model") == manifest
     [batch] = read_table(folder / "model", manifest, "words")

@@ -9,7 +9,7 @@ import pytest
 import sisg_spark
 from sisg_spark import SisgError
 from sisg_spark.model.root import Root
-from sisg_spark.release import publishing
+from sisg_spark.release import publish as publishing
 from tests.support.commands import finish, sisg, start
 from tests.support.servers import s3_server
 

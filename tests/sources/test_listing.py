@@ -2,7 +2,7 @@ import pytest
 
 from sisg_spark import SisgError
 from sisg_spark.sources.listing import list_files
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 
 NAMES = ["a.txt", "b, ü [1].TXT", "day=1/c.txt", "day=2/deep/d.txt", "model/manifest.json"]
 
@@ -14,8 +14,8 @@ def listed(tmp_path):
         (tmp_path / name).write_text("text")
 
     def listed(pattern):
-        ours, listed.warnings = [Location.of(tmp_path / "model")], []
-        files = list_files([Location.of(tmp_path / pattern)], ours, listed.warnings.append)
+        ours = [Location.of(tmp_path / "model")]
+        files = list_files([Location.of(tmp_path / pattern)], ours)
         return sorted(file.location.path.removeprefix(f"{tmp_path}/") for file in files)
 
     return listed
@@ -38,9 +38,9 @@ def test_patterns(listed, pattern, names):
     assert listed(pattern) == names
 
 
-def test_hidden_text_is_mentioned_but_bookkeeping_is_not(listed):
+def test_hidden_text_is_mentioned_but_bookkeeping_is_not(listed, caplog):
     listed(".")
-    [warning] = listed.warnings
+    [warning] = caplog.messages
     assert "1 hidden file(s)" in warning
     assert "_temporary/e.txt" in warning
 

@@ -14,10 +14,10 @@ from pyarrow import orc
 from sisg_spark import Settings, SisgError
 from sisg_spark.sources.filtering import filter_columns, rows_to_filter
 from sisg_spark.sources.listing import InputFile
-from sisg_spark.sources.passages import Split
-from sisg_spark.storage import Location
+from sisg_spark.sources.splits import Split
+from sisg_spark.storage.location import Location
 from tests.support import texts
-from tests.support.reading import read, shrink_passages
+from tests.support.reading import read, shrink_blocks
 
 LINES = texts.lines(40)
 EXPECTED = Counter(LINES)
@@ -78,7 +78,7 @@ FILES = {
 @pytest.mark.parametrize("slots", [1, 5])
 @pytest.mark.parametrize("name", FILES)
 def test_every_table_reads_as_the_clean_text(tmp_path, monkeypatch, name, slots):
-    shrink_passages(monkeypatch, 500)
+    shrink_blocks(monkeypatch, 500)
     assert read(tmp_path, FILES[name], slots, name)[1] == EXPECTED
 
 
@@ -175,14 +175,14 @@ def test_an_ambiguous_column_lists_them_and_several_may_feed_a_model(tmp_path):
     ids=lambda value: value[:12] if isinstance(value, str) else "",
 )
 def test_a_malformed_record_is_named(tmp_path, monkeypatch, name, content, message):
-    shrink_passages(monkeypatch, 500)
+    shrink_blocks(monkeypatch, 500)
     with pytest.raises(SisgError, match=f"{name}.*{message}"):
         read(tmp_path, content, 3, name)
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
 def test_samples_are_nested_and_do_not_depend_on_the_cluster(tmp_path, monkeypatch, name):
-    shrink_passages(monkeypatch, 2000)
+    shrink_blocks(monkeypatch, 2000)
     content = "\n".join(f'"line {number}"' for number in range(4000))
     tenth, half = (read(tmp_path, content, name=name, sample=share)[1] for share in (0.1, 0.5))
     assert 330 < tenth.total() < 470

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from sisg_spark import SisgError
 from tests.support import texts
-from tests.support.reading import read, shrink_passages
+from tests.support.reading import read, shrink_blocks
 
 CLEAN = "\n".join(texts.lines(60)) + "\n"
 
@@ -65,7 +65,7 @@ def test_cuts_lose_no_word_and_fall_alike_however_a_file_is_read(
     content = "\n".join(map(space.join, lines)).encode()
     folder = tmp_path_factory.mktemp("cuts")
     with pytest.MonkeyPatch.context() as patch:
-        shrink_passages(patch, 40)
+        shrink_blocks(patch, 40)
         _, sentences = read(folder, content, slots)
         assert read(folder, gzip.compress(content), slots)[1] == sentences
     assert Counter(" ".join(sentences.elements()).split()) == Counter(content.decode().split())

@@ -7,9 +7,9 @@ import pytest
 from sisg_spark import SisgError
 from sisg_spark.sources import wikipedia
 from sisg_spark.text.tokenizers import TOKENIZERS
-from sisg_spark.text.wiki import Namespaces, visible_text
+from sisg_spark.text.wiki_markup import Namespaces, visible_text
 from tests.support import texts
-from tests.support.reading import read, shrink_passages
+from tests.support.reading import read, shrink_blocks
 
 HEAD = """<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/" xml:lang="ru">
 <siteinfo><namespaces><namespace key="6" case="first-letter">Файл</namespace>
@@ -43,7 +43,7 @@ DUMPS = {
 @pytest.mark.parametrize(("slots", "passage"), [(1, 1 << 22), (3, 500), (1000, 97)])
 @pytest.mark.parametrize("name", DUMPS)
 def test_every_article_is_read_once(tmp_path, monkeypatch, name, slots, passage):
-    shrink_passages(monkeypatch, passage)
+    shrink_blocks(monkeypatch, passage)
     monkeypatch.setattr(wikipedia, "_BLOCK", 1000)
     reading, sentences = read(tmp_path, DUMPS[name], slots, name)
     assert sentences == Counter(LINES)
@@ -57,7 +57,7 @@ def test_every_article_is_read_once(tmp_path, monkeypatch, name, slots, passage)
     ids=["in a page", "after a page", "in a stream"],
 )
 def test_a_truncated_dump_is_named(tmp_path, monkeypatch, content, slots):
-    shrink_passages(monkeypatch, 500)
+    shrink_blocks(monkeypatch, 500)
     with pytest.raises(SisgError, match=r"dump\.xml is (a )?truncated"):
         read(tmp_path, content, slots, "dump.xml")
 

@@ -4,12 +4,15 @@ import shutil
 
 import numpy as np
 import pytest
+from pyspark.sql import functions as F
 
 import sisg_spark
 from sisg_spark import SisgError
 
 MEGABYTE = "repeat('cello', 200000)"
 INVALID = "CAST(X'63656C6C6FFF' AS STRING)"  # cello, and a byte that is not UTF-8
+if not hasattr(F, "arrow_udf"):  # before 4.1, Spark itself fails on such a string
+    INVALID = f"CAST({INVALID} AS BINARY)"
 
 
 @pytest.fixture(scope="module")
@@ -52,21 +55,22 @@ def test_each_function_gives_what_python_does(session, sisg, model):
 
 def test_awkward_values_have_defined_results(session, sisg, model):
     calls = "sisg_vector(t), sisg_text_vector(t), sisg_similarity(t, 'cello'), sisg_nearest(t, 1)"
-    values = f"VALUES (0, NULL), (1, ''), (2, {MEGABYTE}), (3, {INVALID}) AS rows(id, t)"
-    null, empty, huge, invalid = session.sql(
-        f"SELECT {calls}, sisg_known(t), sisg_tokens(t) FROM {values} ORDER BY id"
-    ).collect()
+    calls += ", sisg_known(t), sisg_tokens(t)"
+    query = f"SELECT {calls} FROM VALUES {{}} AS rows(id, t) ORDER BY id"
+    null, empty, huge = session.sql(query.format(f"(0, NULL), (1, ''), (2, {MEGABYTE})")).collect()
+    [invalid] = session.sql(query.format(f"(3, {INVALID})")).collect()
     zeros = [0.0] * model.dim
     assert null == (None,) * 6
     assert empty == (zeros, zeros, None, [], False, [])
     assert huge == (zeros, zeros, None, [], False, ["cello" * 200_000])
     assert invalid[0] == model.vectors(["cello"])[0].tolist()
     assert invalid[4:] == (True, ["cello"])
+    assert session.sql(f"SELECT sisg_tokens(array({INVALID}))").first()[0] == ["cello"]
 
 
 def test_arrays_untyped_nulls_and_odd_ks(session, sisg, model):
-    [row] = session.sql(f"""
-        SELECT sisg_text_vector(array('Cello', NULL, 'a celo', {INVALID})),
+    [row] = session.sql("""
+        SELECT sisg_text_vector(array('Cello', NULL, 'a celo', 'cello')),
                sisg_text_vector(CAST(array() AS array<string>)),
                sisg_text_vector(CAST(NULL AS array<string>)), sisg_vector(NULL), sisg_tokens(42),
                sisg_nearest('cello', NULL), sisg_nearest('cello', -1),

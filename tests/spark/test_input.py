@@ -7,8 +7,8 @@ import pytest
 import sisg_spark
 from sisg_spark import Settings, SisgError
 from sisg_spark.spark.cluster import Cluster
-from sisg_spark.spark.reading import read
-from sisg_spark.storage import Location
+from sisg_spark.spark.input import read
+from sisg_spark.storage.location import Location
 from tests.support import texts
 from tests.support.commands import sisg
 

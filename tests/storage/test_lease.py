@@ -6,21 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sisg_spark import lease
 from sisg_spark.errors import TransientError
-from sisg_spark.lease import Lease
-from sisg_spark.storage import Location
+from sisg_spark.storage import lease
+from sisg_spark.storage.lease import Lease
+from sisg_spark.storage.location import Location
 
 
 @pytest.fixture
 def new_lease(tmp_path, monkeypatch):
     monkeypatch.setattr(lease, "HEARTBEAT_SECONDS", 0.05)
-    warnings = []
 
     def new_lease():
-        return Lease(Location.of(tmp_path / "lease"), Location.of("/model"), warnings.append)
+        return Lease(Location.of(tmp_path / "lease"), Location.of("/model"))
 
-    new_lease.warnings = warnings
     return new_lease
 
 
@@ -47,19 +45,19 @@ def test_of_many_that_start_together_no_two_hold_it(new_lease):
     winner.release()
 
 
-def test_a_killed_process_on_this_machine_is_replaced_without_waiting(new_lease, tmp_path):
+def test_a_killed_process_on_this_machine_is_replaced_without_waiting(new_lease, tmp_path, caplog):
     dies = (
-        "import os, sys; from sisg_spark.lease import Lease, Location;"
-        "Lease(Location.of(sys.argv[1]), None, print).acquire(); os._exit(0)"
+        "import os, sys; from sisg_spark.storage.lease import Lease, Location;"
+        "Lease(Location.of(sys.argv[1]), None).acquire(); os._exit(0)"
     )
     subprocess.run([sys.executable, "-c", dies, tmp_path / "lease"], check=True)
     successor = new_lease()
     successor.acquire()
     successor.release()
-    assert new_lease.warnings == [] or sys.platform != "linux"
+    assert caplog.messages == [] or sys.platform != "linux"
 
 
-def test_a_silent_holder_elsewhere_is_replaced(new_lease, tmp_path, monkeypatch):
+def test_a_silent_holder_elsewhere_is_replaced(new_lease, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(lease, "PATIENCE_SECONDS", 0.2)
     (tmp_path / "lease").mkdir()
     holder = {"host": "far", "kernel": "another", "process": 1, "time": time.time()}
@@ -67,7 +65,7 @@ def test_a_silent_holder_elsewhere_is_replaced(new_lease, tmp_path, monkeypatch)
     successor = new_lease()
     successor.acquire()
     assert not (tmp_path / "lease" / "0-old").exists()
-    assert "far" in new_lease.warnings[0]
+    assert "far" in caplog.messages[0]
     successor.release()
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from sisg_spark import Settings, SisgError, storage
 from sisg_spark.spark.session import locate
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
 
 
 @pytest.mark.parametrize(

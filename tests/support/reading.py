@@ -4,30 +4,30 @@ from collections import Counter
 from itertools import pairwise
 
 from sisg_spark import Settings
-from sisg_spark.archives import Archive
-from sisg_spark.corpus.chunks import Reading, read_files
-from sisg_spark.sources import json_lines, passages, wikipedia
+from sisg_spark.corpus.chunks import InputStats, read_files
+from sisg_spark.sources import json_lines, splits, wikipedia
 from sisg_spark.sources.listing import list_files
-from sisg_spark.storage import Location
+from sisg_spark.storage.arrays import ArrayFile
+from sisg_spark.storage.location import Location
 
 
 def read(folder, content, slots=1, name="text", **settings):
     """Write a file and return its reading, and its sentences."""
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    files, reading = list_files([Location.of(folder / name)], [], print), Reading()
-    for task in passages.share_out(files, slots):
+    files, reading = list_files([Location.of(folder / name)], []), InputStats()
+    for task in splits.plan_splits(files, slots):
         reading.add(read_files(Location.of(folder), Settings(**settings), task))
     sentences = Counter()
-    for chunk in (Archive(Location.of(folder / name)) for name in reading.chunks):
+    for chunk in (ArrayFile(Location.of(folder / name)) for name in reading.chunks):
         starts, ids = chunk.ragged("sentences")
         words = chunk.strings("words").take(ids).to_pylist()
         sentences.update(" ".join(words[start:stop]) for start, stop in pairwise(starts))
     return reading, sentences
 
 
-def shrink_passages(patch, size):
+def shrink_blocks(patch, size):
     """Make small files fall into many splits."""
-    for module in (passages, json_lines, wikipedia):
-        patch.setattr(module, "PASSAGE_BYTES", size)
-    patch.setattr(passages, "_LOOKAHEAD", size // 2)
-    patch.setattr(passages, "_OPENING_BYTES", 0)
+    for module in (splits, json_lines, wikipedia):
+        patch.setattr(module, "BLOCK_BYTES", size)
+    patch.setattr(splits, "_LOOKAHEAD", size // 2)
+    patch.setattr(splits, "_OPENING_BYTES", 0)

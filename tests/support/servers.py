@@ -26,11 +26,11 @@ def wait_for_port(port, process):
 class Standalone:
     """A standalone master with two workers."""
 
-    def __init__(self, folder, cores, worker_env=None):
+    def __init__(self, folder, cores, worker_env=None, hosts=(LOOPBACK, LOOPBACK)):
         self.port, self._page = free_port(), free_port()
         self.url = f"spark://{LOOPBACK}:{self.port}"
         self._folder, self._cores = folder, cores
-        self._worker_env = worker_env
+        self._worker_env, self._hosts = worker_env, hosts
         self._processes = []
 
     def __enter__(self):
@@ -39,10 +39,10 @@ class Standalone:
             "master.Master", "--port", self.port, "--webui-port", self._page, env=env
         )
         wait_for_port(self.port, master)
-        for number in range(2):
+        for number, host in enumerate(self._hosts):
             size = ["--cores", self._cores, "--memory", "2g", "--webui-port", free_port()]
             place = ["--work-dir", self._folder / f"worker-{number}"]
-            self._start("worker.Worker", *size, *place, self.url, env=self._worker_env)
+            self._start("worker.Worker", *size, *place, self.url, env=self._worker_env, host=host)
         wait_for(lambda: self._status()["aliveworkers"] == 2, master)
         return self
 
@@ -64,9 +64,9 @@ class Standalone:
         files = sorted(self._folder.glob("worker-*/app-*/*/stderr"), key=lambda f: f.parts[-3:])
         return [file.read_text() for file in files]
 
-    def _start(self, role, *arguments, env):
+    def _start(self, role, *arguments, env, host=LOOPBACK):
         name = f"org.apache.spark.deploy.{role}"
-        process = start("spark-class", name, "--host", LOOPBACK, *arguments, env=env, **QUIET)
+        process = start("spark-class", name, "--host", host, *arguments, env=env, **QUIET)
         self._processes.append(process)
         return process
 

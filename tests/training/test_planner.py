@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sisg_spark import Settings, SisgError
-from sisg_spark.rounds.plan import ModelSize, Resources, check_memory, make_plan, threads_for
+from sisg_spark.executors import Resources
+from sisg_spark.rounds.plan import ModelSize
+from sisg_spark.training.planner import check_memory, make_plan, threads_for
 
 SMALL = ModelSize(words=81_000, buckets=320_000, ngram_uses=1_600_000, dim=100)
 HUGE = ModelSize(words=5_000_000, buckets=2_000_000, ngram_uses=120_000_000, dim=300)

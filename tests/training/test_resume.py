@@ -8,9 +8,9 @@ import pytest
 import sisg_spark
 from sisg_spark import SisgError
 from sisg_spark.errors import TransientError
-from sisg_spark.rounds.loop import Trainer
 from sisg_spark.rounds.workspace import Workspace
-from sisg_spark.storage import Location
+from sisg_spark.storage.location import Location
+from sisg_spark.training.trainer import Trainer
 
 
 @pytest.fixture
@@ -65,9 +65,9 @@ def test_a_damaged_checkpoint_is_not_trusted(interrupted, train, corpus, model, 
 def test_a_round_that_overshoots_is_merged_again(train, corpus, tmp_path, monkeypatch, capsys):
     merge = Trainer._merge
 
-    def overshoots(trainer, job, attempt):
-        outcome = merge(trainer, job, attempt)
-        is_bad = attempt.folder.startswith("round-3-") and attempt.caution < 10
+    def overshoots(trainer, snapshot, attempt):
+        outcome = merge(trainer, snapshot, attempt)
+        is_bad = attempt.folder.startswith("round-3-") and attempt.damping < 10
         return outcome._replace(loss=9.0) if is_bad else outcome
 
     monkeypatch.setattr(Trainer, "_merge", overshoots)
@@ -80,8 +80,8 @@ def test_a_round_that_overshoots_is_merged_again(train, corpus, tmp_path, monkey
 def test_a_blow_up_keeps_the_last_good_round(train, corpus, tmp_path, monkeypatch):
     merge = Trainer._merge
 
-    def blows_up(trainer, job, attempt):
-        outcome = merge(trainer, job, attempt)
+    def blows_up(trainer, snapshot, attempt):
+        outcome = merge(trainer, snapshot, attempt)
         return outcome._replace(norm=float("nan")) if "round-2-" in attempt.folder else outcome
 
     monkeypatch.setattr(Trainer, "_merge", blows_up)

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 import sisg_spark
-from sisg_spark.evaluation.pairs import Pair
 from sisg_spark.evaluation.scores import Sets
+from sisg_spark.evaluation.similarity_sets import Pair
 from sisg_spark.evaluation.sweeps import Sweep
-from sisg_spark.spark import reading
-from sisg_spark.spark.sweeping import train_all
-from sisg_spark.storage import Location
+from sisg_spark.spark import training
+from sisg_spark.spark.training import run_sweep
+from sisg_spark.storage.location import Location
 from tests.conftest import SMALL
 from tests.support import texts
 from tests.support.commands import run, sisg
@@ -24,7 +24,7 @@ QUICK = replace(SMALL, epochs=1)
 def sweep(spark, tmp_path):
     def sweep(experiment, text, settings=QUICK):
         chosen, folder = Sweep(experiment, settings, SETS), Location.of(tmp_path / "sweep")
-        return chosen.write(train_all(spark, [text], folder, chosen.trainings), folder).to_json()
+        return chosen.write(run_sweep(spark, [text], folder, chosen.trainings), folder).to_json()
 
     return sweep
 
@@ -32,8 +32,8 @@ def sweep(spark, tmp_path):
 def test_four_models_share_a_count_and_equal_single_runs(
     sweep, train, corpus, tmp_path, monkeypatch
 ):
-    readings, read = [], reading.read
-    monkeypatch.setattr(reading, "read", lambda *given: readings.append(1) or read(*given))
+    readings, read = [], training.read
+    monkeypatch.setattr(training, "read", lambda *a, **k: readings.append(1) or read(*a, **k))
     rows = sweep("models", corpus)
     assert ([row["model"] for row in rows], readings) == (["sg", "cbow", "sisg-", "sisg"], [1])
     assert [row["generated typos mended"] > 0.9 for row in rows] == [False, False, False, True]

@@ -1,0 +1,37 @@
+"""Tables as the blocks of a shuffle: cut by partition on one side, and summed on the other."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark.ragged import Array
+
+_BATCH_BYTES = 32 << 20
+
+
+def partitioned(table: pa.Table, keys: Array, partitions: int) -> Iterator[tuple[int, pa.Table]]:
+    """Yield each partition's rows as a copy, since a slice would be pickled with all the rest."""
+    targets, table = (keys % partitions).astype(np.int64), table.combine_chunks()
+    order, sizes = np.argsort(targets, kind="stable"), np.bincount(targets)
+    for partition, rows in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
+        if len(rows):
+            yield partition, table.take(rows)
+
+
+def batched(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Join small tables, so that a shuffle has few blocks and a task has bounded memory."""
+    waiting, size = [], 0
+    for table in tables:
+        waiting.append(table)
+        if (size := size + table.nbytes) >= _BATCH_BYTES:
+            yield pa.concat_tables(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield pa.concat_tables(waiting)
+
+
+def summed(tables: Iterable[pa.Table], keys: list[str], figures: list[str]) -> pa.Table:
+    groups = pa.concat_tables(tables).group_by(keys, use_threads=False)
+    sums = groups.aggregate([(figure, "sum") for figure in figures])
+    return sums.select(keys + [f"{f}_sum" for f in figures]).rename_columns(keys + figures)

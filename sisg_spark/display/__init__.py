@@ -1,0 +1,1 @@
+"""What people read: the console, the progress bar, tables and units."""

@@ -1,0 +1,45 @@
+"""Training on a Spark session."""
+
+import os
+from functools import partial
+
+from pyspark.sql import DataFrame, SparkSession
+
+from sisg_spark.display.console import console_log
+from sisg_spark.model.format import Manifest
+from sisg_spark.model.stored import StoredModel
+from sisg_spark.settings import Settings
+from sisg_spark.spark.cluster import Cluster
+from sisg_spark.spark.input import Source, read
+from sisg_spark.storage.location import Location
+from sisg_spark.training.driver import train_model
+from sisg_spark.training.summary import Summary
+from sisg_spark.training.sweep import train_models
+
+
+def train(
+    dataframe: DataFrame, output: "str | os.PathLike[str]", settings: Settings | None = None
+) -> None:
+    """Train on a DataFrame's text, and write the model to the folder `output`."""
+    outcome = run_training(dataframe.sparkSession, dataframe, output, settings or Settings())
+    if isinstance(outcome, Summary):
+        print(outcome.text())
+
+
+def run_training(
+    spark: SparkSession, source: Source, output: "str | os.PathLike[str]", settings: Settings
+) -> Manifest | Summary:
+    cluster = Cluster(spark)
+    model = cluster.locate(output, settings)
+    with console_log():
+        return train_model(cluster, partial(read, cluster, source, ours=[model]), model, settings)
+
+
+def run_sweep(
+    spark: SparkSession, source: Source, folder: Location, trainings: dict[str, Settings]
+) -> dict[str, StoredModel]:
+    cluster = Cluster(spark)
+    with console_log():
+        return train_models(
+            cluster, partial(read, cluster, source, ours=[folder]), folder, trainings
+        )

@@ -1,0 +1,1 @@
+"""Files on any store: locations, the lease, array and JSON files, and the local cache."""

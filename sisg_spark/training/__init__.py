@@ -1,0 +1,1 @@
+"""A training run from start to end, as the driver directs it. No Spark here."""

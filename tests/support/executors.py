@@ -1,0 +1,46 @@
+"""Executors that are a loop in this process: all of training, with no JVM."""
+
+import pickle
+import random
+from collections import defaultdict
+
+from sisg_spark.corpus.chunks import read_files
+from sisg_spark.executors import Resources
+from sisg_spark.sources.listing import list_files
+from sisg_spark.sources.splits import plan_splits
+from sisg_spark.storage.location import Location
+from sisg_spark.training.driver import train_model
+
+
+class Loop:
+    """With `attempts`, every task runs that often, as under retries or speculation."""
+
+    def __init__(self, slots=1, attempts=1, memory=16 * 10**9):
+        self.slots, self.attempts, self.memory = slots, attempts, memory
+
+    def map(self, task, items, *, cores=1):
+        results = [[task(item) for _ in range(self.attempts)][-1] for item in items]
+        return pickle.loads(pickle.dumps(results))
+
+    def map_reduce(self, partitions, mappers, reducer):
+        for task, count in mappers:
+            shuffled = defaultdict(list)
+            for blocks in random.Random(count).sample(partitions, len(partitions)):
+                for partition, block in task(iter(blocks)):
+                    shuffled[partition].append(block)
+            assert set(shuffled) <= set(range(count))
+            partitions = [shuffled[partition] for partition in range(count)]
+        return self.map(reducer, partitions)
+
+    def resources(self, hosts):
+        return Resources(1, self.slots, self.slots, self.memory, "use more memory")
+
+    def locate(self, path, settings):
+        return Location.of(path)
+
+    def train(self, text, output, settings):
+        def read(settings, folder):
+            tasks = plan_splits(list_files([Location.of(text)], []), 1)
+            return read_files(folder, settings, [split for task in tasks for split in task])
+
+        return train_model(self, read, Location.of(output), settings)
