@@ -7,22 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sisg_spark.errors import SisgError, TransientError, UsageError
-    from sisg_spark.lookup.model import Model, load
-    from sisg_spark.settings import Settings
-    from sisg_spark.spark.functions import register
-    from sisg_spark.spark.training import train
-
-__all__ = [
-    "Model",
-    "Settings",
-    "SisgError",
-    "TransientError",
-    "UsageError",
-    "load",
-    "register",
-    "train",
-]
+    from sisg_spark.errors import SisgError as SisgError
+    from sisg_spark.errors import TransientError as TransientError
+    from sisg_spark.errors import UsageError as UsageError
+    from sisg_spark.lookup.model import Model as Model
+    from sisg_spark.lookup.model import load as load
+    from sisg_spark.settings import Settings as Settings
+    from sisg_spark.spark.functions import register as register
+    from sisg_spark.spark.training import train as train
 
 _HOMES = {
     "Model": "lookup.model",
@@ -34,6 +26,7 @@ _HOMES = {
     "register": "spark.functions",
     "train": "spark.training",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from sisg_spark.cli.options import add_model_command, add_output_flags, add_set_flags, read_sets
 from sisg_spark.display.tables import TextTable, joined
 from sisg_spark.errors import NoLossError
+from sisg_spark.evaluation.lines import read_lines
 from sisg_spark.evaluation.scores import ANALOGY_WORDS
-from sisg_spark.evaluation.word_sets import read_text
 from sisg_spark.lookup.vectors import Vectors
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Rule
@@ -42,16 +42,14 @@ def _evaluate(options: argparse.Namespace) -> None:
     sets, model = read_sets(options), StoredModel.checked(Location.of(options.model))
     words = _COUNT.checked("--analogy-words", options.analogy_words)
     k = _COUNT.checked("-k", options.k)
-    models = (
-        [StoredModel.checked(Location.of(options.against)), model] if options.against else [model]
-    )
+    against = [StoredModel.checked(Location.of(options.against))] if options.against else []
+    models = [*against, model]
     losses = None
     if options.against or options.held_out or not sets:
         losses = _losses(models, options)
     vectors = Vectors.of(model)
-    scores = (sets or sets.with_typos_of(vectors)).score(
-        vectors, null_oov=options.null_oov, analogy_words=words, k=k
-    )
+    sets = sets or sets.with_typos_of(vectors)
+    scores = sets.score(vectors, null_oov=options.null_oov, analogy_words=words, k=k)
     if options.json:
         print(json.dumps(scores.to_json() | {"held_out": losses and _losses_json(losses)}))
     else:
@@ -71,8 +69,9 @@ def _losses(models: list[StoredModel], options: argparse.Namespace) -> "Losses |
     from sisg_spark.evaluation.loss import held_out_losses  # Numba is slow to import
 
     file = options.held_out and Location.of(options.held_out)
+    text = [line for _, line in read_lines(file, options.set_encoding)] if file else None
     try:
-        return held_out_losses(models, read_text(file, options.set_encoding) if file else None)
+        return held_out_losses(models, text)
     except NoLossError as error:
         if options.against or options.held_out:
             raise

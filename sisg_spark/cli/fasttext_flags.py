@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from sisg_spark.errors import UsageError
 
+_SAME_NAME = ("input", "output", "dim", "lr", "minn", "maxn", "seed")
 SPELLINGS = {
-    **{
-        f"-{name}": f"--{name}" for name in ("input", "output", "dim", "lr", "minn", "maxn", "seed")
-    },
+    **{f"-{name}": f"--{name}" for name in _SAME_NAME},
     "-minCount": "--min-count",
     "-ws": "--window",
     "-epoch": "--epochs",
@@ -27,11 +26,9 @@ def translate(arguments: Sequence[str]) -> list[str]:
     for position, argument in enumerate(remaining):
         if position == 0 and argument in ("skipgram", "cbow"):  # fastText's commands
             ours += ["--algorithm", argument]
-        elif argument in _ONLY_VALUE:
-            if (value := next(remaining, "")) != _ONLY_VALUE[argument]:
-                raise UsageError(
-                    f"{argument} {value} is not supported, only {argument} {_ONLY_VALUE[argument]}."
-                )
+        elif only := _ONLY_VALUE.get(argument):
+            if (value := next(remaining, "")) != only:
+                raise UsageError(f"{argument} {value} is not supported, only {argument} {only}.")
         elif argument in _WITHOUT_EFFECT:
             next(remaining, None)
         else:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from sisg_spark.errors import UsageError
-from sisg_spark.evaluation import word_sets
 from sisg_spark.evaluation.scores import Sets
 from sisg_spark.evaluation.similarity_sets import read_pairs
+from sisg_spark.evaluation.word_sets import read_analogies, read_misspellings
 from sisg_spark.settings import Rule, Settings, flag, read_settings_file
 from sisg_spark.storage.location import Location
 
@@ -54,16 +54,11 @@ def add_set_flags(parser: argparse.ArgumentParser, encoding_flag: str = "--encod
 
 def read_sets(options: argparse.Namespace) -> Sets:
     encoding, column = Settings(encoding=options.set_encoding).encoding, options.score_column
+    several, named = len(options.similarity) > 1, _named(options.similarity)
     return Sets(
-        {
-            name: read_pairs(file, encoding, column, if_unclear=len(options.similarity) > 1)
-            for name, file in _named(options.similarity).items()
-        },
-        {n: word_sets.read_analogies(f, encoding) for n, f in _named(options.analogies).items()},
-        {
-            n: word_sets.read_misspellings(f, encoding)
-            for n, f in _named(options.misspellings).items()
-        },
+        {n: read_pairs(f, encoding, column, if_unclear=several) for n, f in named.items()},
+        {n: read_analogies(f, encoding) for n, f in _named(options.analogies).items()},
+        {n: read_misspellings(f, encoding) for n, f in _named(options.misspellings).items()},
     )
 
 
@@ -72,22 +67,18 @@ def add_settings(parser: argparse.ArgumentParser, rules: Mapping[str, Rule]) -> 
     groups = {rule.group: None for rule in rules.values()}
     sections = {group: parser.add_argument_group(group) for group in groups}
     for name, rule in rules.items():
-        options: dict[str, Any] = {"metavar": _placeholder(rule)}
+        metavar = "|".join(rule.choices) or {int: "N", float: "X"}.get(rule.kind, "TEXT")
+        options: dict[str, Any] = {"metavar": metavar}
         if rule.kind is bool:
             options = {"action": argparse.BooleanOptionalAction}
         elif rule.kind is tuple:
             options |= {"action": "extend", "nargs": "+"}
         text = rule.help + (f" Default: {default}." if (default := default_of(rule)) else "")
-        sections[rule.group].add_argument(
-            flag(name),
-            dest=name,
-            default=argparse.SUPPRESS,
-            help=text.replace("%", "%%"),
-            **options,
-        )
+        options["help"] = text.replace("%", "%%")
+        sections[rule.group].add_argument(flag(name), default=argparse.SUPPRESS, **options)
 
 
-def chosen_values(options: argparse.Namespace, rules: Mapping[str, Rule]) -> dict[str, Any]:
+def read_values(options: argparse.Namespace, rules: Mapping[str, Rule]) -> dict[str, Any]:
     """Return what the settings file gives, overruled by what the flags give."""
     values = _read_config(options.config, rules) if options.config else {}
     for name, rule in rules.items():
@@ -125,7 +116,3 @@ def _parsed(text: Any, rule: Rule) -> Any:
         return rule.kind(text) if rule.kind in (int, float) else text
     except ValueError:
         return text
-
-
-def _placeholder(rule: Rule) -> str:
-    return "|".join(rule.choices) or {int: "N", float: "X"}.get(rule.kind, "TEXT")

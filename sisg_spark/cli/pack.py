@@ -18,14 +18,11 @@ def add_commands(commands: Any) -> None:
 
 def _pack(options: argparse.Namespace) -> None:
     """Build what spark-submit ships to executors that have nothing of ours installed."""
-    from sisg_spark.spark.environment import (  # a packed driver lacks what this imports
-        ARCHIVE,
-        JOB,
-        pack,
-    )
+    from sisg_spark.spark import environment  # a packed driver lacks what this imports
 
-    pack(folder := Location.of(options.output), overwrite=options.overwrite)
+    environment.pack(folder := Location.of(options.output), overwrite=options.overwrite)
     log.info(f"Wrote {folder}. Submit it with this, plus --master, --input and --output:")
     python = ["spark.pyspark.python=./sisg/python", f"spark.pyspark.driver.python={sys.executable}"]
-    flags = ["--archives", f"{folder / ARCHIVE}#sisg", "--conf", python[0], "--conf", python[1]]
-    print(shlex.join(["spark-submit", *flags, str(folder / JOB)]))
+    archive, job = folder / environment.ARCHIVE, folder / environment.JOB
+    flags = ["--archives", f"{archive}#sisg", "--conf", python[0], "--conf", python[1]]
+    print(shlex.join(["spark-submit", *flags, str(job)]))

@@ -5,7 +5,7 @@ import json
 import logging
 from typing import Any
 
-from sisg_spark.cli.options import add_model_command
+from sisg_spark.cli.options import add_command, add_model_command
 from sisg_spark.display.tables import printable
 from sisg_spark.display.units import show_bytes
 from sisg_spark.lookup.model import Model, load
@@ -27,13 +27,11 @@ def add_commands(commands: Any) -> None:
     _add_neighbour_flags(analogy)
     add_model_command(commands, "explain", _explain).add_argument("word", type=_typed)
 
-    tokenize = commands.add_parser("tokenize", help=_tokenize.__doc__)
+    tokenize = add_command(commands, "tokenize", _tokenize)
     tokenize.add_argument("text", nargs="+", type=_typed)
     rules = tokenize.add_mutually_exclusive_group()
     rules.add_argument("--tokenizer", choices=TOKENIZERS, default="words")
     rules.add_argument("--model", help="Use this model's rules.")
-    tokenize.add_argument("--json", action="store_true", help="Print JSON.")
-    tokenize.set_defaults(run=_tokenize)
 
 
 def _add_neighbour_flags(parser: argparse.ArgumentParser) -> None:

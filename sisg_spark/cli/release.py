@@ -12,8 +12,8 @@ from sisg_spark.cli.options import (
     add_output_flags,
     add_set_flags,
     add_settings,
-    chosen_values,
     read_sets,
+    read_values,
 )
 from sisg_spark.display.tables import TextTable, joined, printable
 from sisg_spark.errors import RefusedError
@@ -100,7 +100,7 @@ def _drift(options: argparse.Namespace) -> None:
 
 def _publish(options: argparse.Namespace) -> None:
     """Make a model a root's current version, if it passes the gate."""
-    thresholds, sets = Thresholds(**chosen_values(options, GATE_RULES)), read_sets(options)
+    thresholds, sets = Thresholds(**read_values(options, GATE_RULES)), read_sets(options)
     model, root = StoredModel.checked(Location.of(options.model)), Root(Location.of(options.to))
     publication = Publication(model, root, sets, thresholds, options.force)
     verdict = publication.rehearse() if options.dry_run else publication.carry_out()
@@ -146,9 +146,7 @@ def _prune(options: argparse.Namespace) -> None:
     days = _DAYS.checked("--keep-days", options.keep_days)
     names = versions.prune(options.root, days, dry_run=options.dry_run)
     if not names:
-        log.info(
-            f"Every version is current, the one before, pinned, or within --keep-days {days:g}."
-        )
+        log.info(f"Every version is current, previous, pinned, or within --keep-days {days:g}.")
     text = f"{'Would prune' if options.dry_run else 'Pruned'} {', '.join(names) or 'nothing'}."
     print(json.dumps({"pruned": names, "dry_run": options.dry_run}) if options.json else text)
 

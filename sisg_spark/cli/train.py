@@ -6,13 +6,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from sisg_spark.cli.options import (
-    add_command,
-    add_set_flags,
-    add_settings,
-    chosen_values,
-    read_sets,
-)
+from sisg_spark.cli.options import add_command, add_set_flags, add_settings, read_sets, read_values
 from sisg_spark.errors import UsageError
 from sisg_spark.settings import RULES, Rule, Settings
 
@@ -32,11 +26,8 @@ SWEEP_RULES = {
 
 def add_commands(commands: Any) -> None:
     train, sweep = add_command(commands, "train", _train), add_command(commands, "sweep", _sweep)
-    sweep.add_argument(
-        "experiment",
-        choices=("models", "size", "ngrams"),
-        help="The four models, the size of the corpus, or the range of n-grams.",
-    )
+    text = "The four models, the size of the corpus, or the range of n-grams."
+    sweep.add_argument("experiment", choices=("models", "size", "ngrams"), help=text)
     add_set_flags(sweep, encoding_flag="--set-encoding")
     for parser, rules in ((train, JOB_RULES | RULES), (sweep, SWEEP_RULES)):
         add_settings(parser, rules)
@@ -77,7 +68,7 @@ def _job(
     options: argparse.Namespace, rules: Mapping[str, Rule]
 ) -> tuple[tuple[str, ...], str, str | None, Settings]:
     """Return the input, the output, the master, and the settings."""
-    values = chosen_values(options, rules)
+    values = read_values(options, rules)
     inputs, output, master = (values.pop(name, None) for name in JOB_RULES)
     settings = Settings(**values)
     if bool(inputs) == bool(settings.table):

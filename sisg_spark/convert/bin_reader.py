@@ -94,9 +94,7 @@ class BinReader:
     def _decoded(self, span: range) -> pa.Array:
         raw = self._words[span.start : span.stop].to_pylist()
         words = [word.decode(errors="backslashreplace") for word in raw]
-        self.invalid_words += sum(
-            word.encode() != bytes_ for word, bytes_ in zip(words, raw, strict=True)
-        )
+        self.invalid_words += sum(w.encode() != r for w, r in zip(words, raw, strict=True))
         return pa.array(words, pa.string())
 
     def _bucket_rows(self, span: range) -> Array:

@@ -18,7 +18,7 @@ from sisg_spark.text.tokenizers import TokenizerRules
 log = logging.getLogger(__name__)
 
 
-def import_model(file: Location, output: Location, *, overwrite: bool) -> Manifest:
+def import_model(file: Location, output: Location, *, overwrite: bool) -> None:
     """Read a .bin or a .vec, which is known by its content, and may be compressed."""
     with open_plain(file) as (stream, head), new_model(output, overwrite=overwrite) as staging:
         reader: BinReader | VecReader
@@ -42,7 +42,6 @@ def import_model(file: Location, output: Location, *, overwrite: bool) -> Manife
             files=files,
         )
         staging.install(manifest)
-    return manifest
 
 
 def _spooled(stream: Any) -> Any:

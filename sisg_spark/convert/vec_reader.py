@@ -47,9 +47,8 @@ class VecReader:
             for row, (number, line) in zip(vectors, self._lines, strict=False)
         ]:
             total += len(words)
-            first = {
-                word: row for row, word in reversed(list(enumerate(words))) if word not in seen
-            }
+            last_first = reversed(list(enumerate(words)))
+            first = {word: row for row, word in last_first if word not in seen}
             seen.update(first)
             rows = np.array(sorted(first.values()), np.int64)
             columns = {"word": pa.array(words).take(rows), "vector": vectors[rows]}
@@ -71,11 +70,8 @@ class VecReader:
         except ValueError:
             values = np.zeros(0, np.float32)
         *words, last = word.split()  # a word may hold spaces, but one number too many is no word
-        if (
-            len(values) != self._dim
-            or not np.isfinite(values).all()
-            or (words and _NUMBER.fullmatch(last))
-        ):
+        is_valid = len(values) == self._dim and np.isfinite(values).all()
+        if not is_valid or (words and _NUMBER.fullmatch(last)):
             raise UsageError(
                 f"{self._file}, line {number:,}: expected a word and {self._dim} finite numbers, "
                 f"as a .vec has, but found {line[:40]!r}."
@@ -93,8 +89,6 @@ class VecReader:
                 raise UsageError(f"{self._file}, line {number:,}: over 2 MB, so this is no .vec.")
             if number > 1 and not line.endswith(("\n", " ")):
                 log.warning(f"{self._file} has no final line end. Check that it is not cut short.")
-            content = line.encode("latin-1")
-            if content := (
-                content if number > 1 else content.removeprefix(codecs.BOM_UTF8)
-            ).strip():
+            mark = codecs.BOM_UTF8 if number == 1 else b""
+            if content := line.encode("latin-1").removeprefix(mark).strip():
                 yield number, content

@@ -148,9 +148,8 @@ def _valid(texts: pa.Array, encoding: str) -> tuple[pa.Array, int]:
     try:
         return texts.cast(pa.large_string()), 0
     except pa.ArrowInvalid:
-        repaired, counts = zip(
-            *(cell_as_utf8(t or b"", encoding) for t in texts.to_pylist()), strict=True
-        )
+        cells = (cell_as_utf8(text or b"", encoding) for text in texts.to_pylist())
+        repaired, counts = zip(*cells, strict=True)
         return pa.array(repaired, pa.large_string()), sum(counts)
 
 

@@ -63,13 +63,11 @@ def partial_counts(
 ) -> Iterator[tuple[int, pa.Table]]:
     """Yield the chunks' (word, count) rows, partitioned by word."""
     files = (ArrayFile(folder / name) for name in chunks)
-    for batch in batched(
-        pa.table([f.strings("words"), f.array("counts")], schema=_COUNTS) for f in files
-    ):
+    tables = (pa.table([f.strings("words"), f.array("counts")], schema=_COUNTS) for f in files)
+    for batch in batched(tables):
         counts = summed([batch], ["word"], ["count"])
-        yield from partitioned(
-            counts, word_fingerprints(counts["word"].combine_chunks()), partitions
-        )
+        keys = word_fingerprints(counts["word"].combine_chunks())
+        yield from partitioned(counts, keys, partitions)
 
 
 def frequent_words(least: int, counts: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:

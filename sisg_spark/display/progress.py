@@ -42,9 +42,8 @@ class ProgressLog:
         done, self._loss = min(done, self._total), loss or self._loss
         rate = (done - self._resumed_at) / max(time.monotonic() - self._started, 1e-9)
         left = show_seconds((self._total - done) / rate) if rate else "-"
-        text = (
-            f"{rate:,.0f} words/s  loss {f'{self._loss:.3f}' if self._loss else '-'}  {left} left"
-        )
+        shown_loss = f"{self._loss:.3f}" if self._loss else "-"
+        text = f"{rate:,.0f} words/s  loss {shown_loss}  {left} left"
         status = Status(done / self._total, text, is_final)
         log.log(level, f"{status.done:4.0%}  {text}{note}", extra={"progress": status})
         if level == logging.INFO:

@@ -22,10 +22,8 @@ class TextTable(NamedTuple):
         columns: list[list[str]] = []
         for column in zip(*self.cells, strict=True):
             is_figures = columns and all(re.fullmatch(r"[-+\d.,% to]*", c) for c in column[1:])
-            width = max(map(len, column))
-            columns.append(
-                [cell.rjust(width) if is_figures else cell.ljust(width) for cell in column]
-            )
+            pad, width = str.rjust if is_figures else str.ljust, max(map(len, column))
+            columns.append([pad(cell, width) for cell in column])
         return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
     def markdown(self) -> str:

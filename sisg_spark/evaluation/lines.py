@@ -8,8 +8,8 @@ from sisg_spark.errors import UsageError
 from sisg_spark.sources.decoding import open_utf8
 from sisg_spark.storage.location import Location
 
-DELIMITERS = ("\t", ";", ",", ":", " ")
 HEADER_ROWS = 3
+_DELIMITERS = ("\t", ";", ",", ":", " ")
 _LARGEST_SET = 64 << 20
 
 
@@ -30,7 +30,12 @@ def read_lines(file: Location, encoding: str) -> list[tuple[int, str]]:
     return list(enumerate(re.split(r"\r\n?|\n", text.rstrip("\x1a")), 1))
 
 
-def split_rows(lines: list[tuple[int, str]], delimiter: str) -> list[Record]:
+def tables_of(lines: list[tuple[int, str]]) -> list[list[Record]]:
+    """Split the lines into cells once for each possible delimiter."""
+    return [_split_rows(lines, delimiter) for delimiter in _DELIMITERS]
+
+
+def _split_rows(lines: list[tuple[int, str]], delimiter: str) -> list[Record]:
     rows = []
     for line, text in lines:
         cells = text.split(None if delimiter == " " else delimiter)

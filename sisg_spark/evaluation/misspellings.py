@@ -50,12 +50,10 @@ def score_misspellings(
     typos, wanted = typos.filter(wanted != UNKNOWN), wanted[wanted != UNKNOWN]
     if not len(wanted):
         return Recall(None, None, k, 0, len(pairs))
-    ranks = np.concatenate(
-        [
-            _ranks(vectors, typos[span.start : span.stop], wanted[span], k, null_oov=null_oov)
-            for span in steps(range(len(wanted)), _BATCH)
-        ]
-    )
+    ranks = np.zeros(len(wanted), np.int64)
+    for span in steps(range(len(wanted)), _BATCH):
+        batch = slice(span.start, span.stop)
+        ranks[batch] = _ranks(vectors, typos[batch], wanted[batch], k, null_oov=null_oov)
     at_1, at_k = (float(np.mean(ranks < limit)) for limit in (1, k))
     return Recall(at_1, at_k, k, len(wanted), len(pairs) - len(wanted))
 

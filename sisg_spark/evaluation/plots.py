@@ -1,10 +1,9 @@
 """The plots of sweeps and reports. Labels may be the user's text, and are never read as maths."""
 
-import contextlib
 import io
 import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import matplotlib
@@ -16,13 +15,15 @@ from sisg_spark.display.tables import printable
 
 Draw = Callable[[Any], None]  # onto Matplotlib's axes
 Series = Mapping[str, Sequence[float | None]]
+_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 
 
 def render(panels: Mapping[str, Draw], kind: str) -> bytes:
     """Draw titled panels, three to a row, as a png or an svg."""
     columns = min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
-    with _style():
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(figsize=(4.4 * columns, 3.3 * rows), layout="constrained")
         for number, (title, draw) in enumerate(panels.items(), 1):
             axes = figure.add_subplot(rows, columns, number)
@@ -66,11 +67,3 @@ def grid(axes: Any, scores: Mapping[tuple[int, int], float | None]) -> None:
 
 def _floats(values: Sequence[float | None]) -> Any:
     return np.array(values, np.float64)  # None becomes NaN, which is not drawn
-
-
-@contextlib.contextmanager
-def _style() -> Iterator[None]:
-    plain: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-    with matplotlib.rc_context(plain), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        yield

@@ -61,9 +61,8 @@ def _template() -> jinja2.Template:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["printable"] = printable
-    return environment.from_string(
-        (resources.files(__package__) / "report.html").read_text("utf-8")
-    )
+    source = resources.files(__package__) / "report.html"
+    return environment.from_string(source.read_text("utf-8"))
 
 
 def _spread(start: int, stop: int) -> Any:
@@ -85,9 +84,8 @@ def _rounds(rounds: list[dict[str, Any]]) -> TextTable:
         (number, r["epoch"], r["tokens"], *(r[name] and f"{r[name]:.3f}" for name in figures))
         for number, r in enumerate(rounds, 1)
     ]
-    return TextTable(
-        ("round", "epoch", "tokens", "training loss", "held-out loss", "seconds"), rows
-    )
+    header = ("round", "epoch", "tokens", "training loss", "held-out loss", "seconds")
+    return TextTable(header, rows)
 
 
 def _rounds_plot(rounds: list[dict[str, Any]]) -> str | None:

@@ -1,6 +1,7 @@
 """One model's scores on several sets."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -75,9 +76,8 @@ class Sets:
 
     def with_typos_of(self, vectors: Vectors) -> "Sets":
         """Add misspellings of this model's words, unless the user has brought some."""
-        return replace(
-            self, misspellings=self.misspellings or {_GENERATED: misspellings.generate(vectors)}
-        )
+        typos = self.misspellings or {_GENERATED: misspellings.generate(vectors)}
+        return replace(self, misspellings=typos)
 
     def known_to(self, vectors: Vectors) -> "Sets":
         """Keep the analogies that this model can be asked, so that two models get the same."""
@@ -86,9 +86,7 @@ class Sets:
             _, is_asked = askable(vectors, questions, ANALOGY_WORDS)
             return list(compress(questions, is_asked))
 
-        kept = {
-            n: {s: known(q) for s, q in sections.items()} for n, sections in self.analogies.items()
-        }
+        kept = {n: {s: known(q) for s, q in each.items()} for n, each in self.analogies.items()}
         return replace(self, analogies=kept)
 
     def score(
@@ -99,14 +97,10 @@ class Sets:
         analogy_words: int = ANALOGY_WORDS,
         k: int = 10,
     ) -> Scores:
+        similarity = partial(score_similarity, vectors, null_oov=null_oov)
+        recall = partial(score_misspellings, vectors, k=k, null_oov=null_oov)
         return Scores(
-            {
-                n: score_similarity(vectors, p, null_oov=null_oov)
-                for n, p in self.similarity.items()
-            },
+            {name: similarity(pairs) for name, pairs in self.similarity.items()},
             {n: score_analogies(vectors, q, analogy_words) for n, q in self.analogies.items()},
-            {
-                name: score_misspellings(vectors, pairs, k, null_oov=null_oov)
-                for name, pairs in self.misspellings.items()
-            },
+            {name: recall(pairs) for name, pairs in self.misspellings.items()},
         )

@@ -6,15 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from sisg_spark.errors import UsageError
-from sisg_spark.evaluation.lines import (
-    DELIMITERS,
-    HEADER_ROWS,
-    Record,
-    cell_at,
-    filled,
-    read_lines,
-    split_rows,
-)
+from sisg_spark.evaluation.lines import HEADER_ROWS, Record, cell_at, filled, read_lines, tables_of
 from sisg_spark.storage.location import Location
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
@@ -36,8 +28,7 @@ def read_pairs(
 
     With `if_unclear`, `score_column` applies only where the file does not settle the choice.
     """
-    lines = read_lines(file, encoding)
-    tables = [split_rows(lines, delimiter) for delimiter in DELIMITERS]
+    tables = tables_of(read_lines(file, encoding))
     rows = max(tables + [_score_last(table) for table in tables], key=_scored_rows)
     starts = Counter(at for row in rows if (at := _words_start(row.cells)) is not None)
     if not starts:
@@ -55,9 +46,7 @@ def read_pairs(
         chosen = [c for c in numeric if score_column.lower() in (labels[c].lower(), str(c + 1))]
     if len(chosen) != 1:
         choices = ", ".join(f"{column + 1} {label}".strip() for column, label in labels.items())
-        raise UsageError(
-            f"{file}: which column is the score? Give --score-column one of: {choices}."
-        )
+        raise UsageError(f"{file}: the score is ambiguous. Give --score-column one of: {choices}.")
     [column] = chosen
     # A first pair whose score is missing must not pass for a header.
     unscored = [row for row in headers if _lacks_only_its_score(row.cells, first, column)]

@@ -66,9 +66,8 @@ class Sweep:
             return [point(model, 100) for model in ("sg", "cbow", "sisg-", "sisg")]
         if self.experiment == "size":
             return [point(model, n) for n in _PERCENTAGES for model in ("cbow", "sisg-", "sisg")]
-        return [
-            Point("sisg", 100, *sizes) for sizes in combinations_with_replacement(range(2, 7), 2)
-        ]
+        ranges = combinations_with_replacement(range(2, 7), 2)
+        return [Point("sisg", 100, minn, maxn) for minn, maxn in ranges]
 
     @property
     def trainings(self) -> dict[str, Settings]:
@@ -89,9 +88,8 @@ class Sweep:
             (*point, models[point.name].manifest.corpus["tokens"], *scores.values(), *asked[point])
             for point, scores in figures.items()
         ]
-        table = TextTable(
-            (*Point._fields, "tokens", *names, *(f"{n} asked" for n in sets.analogies)), rows
-        )
+        header = (*Point._fields, "tokens", *names, *(f"{n} asked" for n in sets.analogies))
+        table = TextTable(header, rows)
         panels = {n: self._panel({p: scores[n] for p, scores in figures.items()}) for n in names}
         (folder / f"{self.experiment}.md").write(table.markdown().encode())
         (folder / f"{self.experiment}.csv").write(table.csv().encode())
@@ -107,6 +105,4 @@ class Sweep:
         series: dict[str, list[float | None]] = {}
         for point in self.points:
             series.setdefault(point.model, []).append(scores.get(point))
-        return partial(
-            plots.lines, x=_PERCENTAGES, series=series, label="% of the corpus", log=True
-        )
+        return partial(plots.lines, x=_PERCENTAGES, series=series, label="% of corpus", log=True)

@@ -1,17 +1,9 @@
-"""Reading the sets that hold only words: analogies, misspellings, and held-out text."""
+"""Reading the sets that hold only words: analogies and misspellings."""
 
 import re
 
 from sisg_spark.errors import UsageError
-from sisg_spark.evaluation.lines import (
-    DELIMITERS,
-    HEADER_ROWS,
-    Record,
-    cell_at,
-    filled,
-    read_lines,
-    split_rows,
-)
+from sisg_spark.evaluation.lines import HEADER_ROWS, Record, cell_at, filled, read_lines, tables_of
 from sisg_spark.storage.location import Location
 
 _WRONG_NAME = re.compile(
@@ -45,7 +37,7 @@ def read_misspellings(file: Location, encoding: str) -> list[tuple[str, str]]:
     """Return (misspelt, original) for each line. A header may name them among other columns."""
     lines = [(line, text.replace("->", "\t")) for line, text in read_lines(file, encoding)]
     lines = [(line, text) for line, text in lines if not text.lstrip('"').startswith("#")]
-    tables = [split_rows(lines, delimiter) for delimiter in DELIMITERS]
+    tables = tables_of(lines)
     named = [rows for rows in map(_named_columns, tables) if rows is not None]
     rows = max(named or tables, key=lambda rows: sum(len(filled(r.cells)) == 2 for r in rows))
     pairs = []
@@ -58,10 +50,6 @@ def read_misspellings(file: Location, encoding: str) -> list[tuple[str, str]]:
     return pairs
 
 
-def read_text(file: Location, encoding: str) -> list[str]:
-    return [text for _, text in read_lines(file, encoding)]
-
-
 def _named_columns(rows: list[Record]) -> list[Record] | None:
     """Return the misspelt and the original word of the rows under a header that names them."""
     for at, (_, names) in enumerate(rows[: HEADER_ROWS + 1]):
@@ -70,8 +58,6 @@ def _named_columns(rows: list[Record]) -> list[Record] | None:
             for pattern in (_WRONG_NAME, _RIGHT_NAME)
         )
         if wrong and right:
-            picks = wrong[0], right[0]
-            return [
-                Record(line, [cell_at(cells, c) for c in picks]) for line, cells in rows[at + 1 :]
-            ]
+            picks, body = (wrong[0], right[0]), rows[at + 1 :]
+            return [Record(line, [cell_at(cells, c) for c in picks]) for line, cells in body]
     return None

@@ -2,14 +2,8 @@
 
 import numpy as np
 
-from sisg_spark.kernels.sampling import (
-    Distribution,
-    Examples,
-    Sampler,
-    SamplingOptions,
-    draw_examples,
-    subsample,
-)
+from sisg_spark.kernels import sampling
+from sisg_spark.kernels.sampling import Distribution, Examples, Sampler, SamplingOptions
 from sisg_spark.kernels.sgd import Counters, Weights, learn
 from sisg_spark.ragged import Array
 
@@ -24,7 +18,7 @@ def draw_held_out(
     """Return examples from `tokens`, and the words among which their targets are positions."""
     sampler = Sampler.start(options, distribution, [_SEED])
     buffer = Examples.buffer(options, MAX_TARGETS // (1 + options.negatives))
-    draw_examples(tokens[: subsample(tokens, sampler)], 0, sampler, buffer)
+    sampling.draw_examples(tokens[: sampling.subsample(tokens, sampler)], 0, sampler, buffer)
     starts = buffer.starts[: buffer.size[0] + 1]
     sources, targets = buffer.sources[: starts[-1, 0]], buffer.targets[: starts[-1, 1]]
     shared = targets[:, 1:].reshape(-1)[:_DISTINCT_NEGATIVES].copy()

@@ -81,9 +81,8 @@ class DeltaSums(NamedTuple):
 
     @staticmethod
     def zeros(rows: int, dim: int) -> "DeltaSums":
-        return DeltaSums(
-            Matrix.zeros(rows, dim), np.zeros(rows, np.float32), np.zeros(rows, np.int32)
-        )
+        curvature, workers = np.zeros(rows, np.float32), np.zeros(rows, np.int32)
+        return DeltaSums(Matrix.zeros(rows, dim), curvature, workers)
 
 
 @kernel

@@ -33,9 +33,8 @@ class Matrix(NamedTuple):
         width = padded(dim)
         memory = np.zeros(rows * width + LANE, np.float32)
         skip = -(memory.ctypes.data // 4) % LANE
-        return Matrix(
-            memory[skip : skip + rows * width].reshape(rows, width), (0,) * (width // LANE)
-        )
+        values = memory[skip : skip + rows * width].reshape(rows, width)
+        return Matrix(values, (0,) * (width // LANE))
 
     @staticmethod
     def of(values: Array) -> "Matrix":
@@ -178,9 +177,8 @@ def dots(_: Any, table: Any, indices: Any, scores: Any, first: Any, size: Any, h
         totals = [None] * len(rows)
         for lane, of_h in enumerate(_split(builder, arguments[5])):
             for j, row in enumerate(rows):
-                totals[j] = _multiply_add(
-                    builder, totals[j], of_h, builder.load(row[lane], align=64)
-                )
+                u = builder.load(row[lane], align=64)
+                totals[j] = _multiply_add(builder, totals[j], of_h, u)
         for total, place in zip(totals, places, strict=True):
             builder.store(_summed(builder, total), place)
 

@@ -27,9 +27,7 @@ class Model:
 
     def __contains__(self, word: object) -> bool:
         """Whether `word` is one token, and in the vocabulary."""
-        if not isinstance(word, str):
-            return False
-        return bool(self._vectors.find(_column([word]))[0] >= 0)
+        return isinstance(word, str) and bool(self._vectors.find(_column([word]))[0] >= 0)
 
     def __reduce__(self) -> tuple[type, tuple[StoredModel]]:
         """Pickle the path, not the vectors."""

@@ -30,13 +30,11 @@ def nearest(
     asking = np.flatnonzero(queries.any(axis=1) & (k > 0))
     step = max(_BLOCK_SCORES // (_BLOCK_WORDS + k), 1)
     for batch in (asking[at : at + step] for at in range(0, len(asking), step)):
-        words[batch], cosines[batch] = _best(
-            vectors, unit(queries[batch]), k, excluded[batch], size
-        )
+        directions = unit(queries[batch])
+        words[batch], cosines[batch] = _best(vectors, directions, k, excluded[batch], size)
     found = cosines > -np.inf
-    return Neighbours(
-        Ragged.from_lengths(found.sum(axis=1), words[found]), cosines[found].clip(-1, 1)
-    )
+    by_query = Ragged.from_lengths(found.sum(axis=1), words[found])
+    return Neighbours(by_query, cosines[found].clip(-1, 1))
 
 
 def _best(

@@ -25,9 +25,8 @@ def importances(vectors: Vectors, word: pa.Array) -> list[tuple[str, float]]:
     distinct = ngrams.strings().dictionary_encode()  # a repeated n-gram is left out everywhere
     without = np.repeat(total, len(distinct.dictionary), axis=0)
     trained = rows != UNKNOWN
-    np.subtract.at(
-        without, distinct.indices.to_numpy()[trained], vectors.ngram_rows.take(rows[trained])
-    )
+    owners = distinct.indices.to_numpy()[trained]
+    np.subtract.at(without, owners, vectors.ngram_rows.take(rows[trained]))
     # Where nothing else is trained, what is left is rounding error, and has no direction.
     without[np.linalg.norm(without, axis=1) < 1e-5 * np.linalg.norm(total)] = 0
     turns = (1 - unit(without) @ unit(total)[0]).clip(0)

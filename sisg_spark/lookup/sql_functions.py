@@ -65,16 +65,12 @@ class SqlFunctions:
         rows = distinct.indices.to_numpy()
         lengths = np.minimum(found.words.lengths[rows], wanted)
         picks = runs(found.words.starts[rows], lengths)
-        fields = vectors.lexicon.words.take(found.words.values[picks]), found.cosines[picks]
-        pairs = pa.StructArray.from_arrays(
-            [fields[0].cast(pa.string()), fields[1]], ["word", "similarity"]
-        )
+        names = vectors.lexicon.words.take(found.words.values[picks]).cast(pa.string())
+        pairs = pa.StructArray.from_arrays([names, found.cosines[picks]], ["word", "similarity"])
         return _lists(Ragged.from_lengths(lengths, picks).starts, pairs, _nulls(words) | _nulls(k))
 
     def known(self, words: pa.Array) -> pa.Array:
-        vectors = _open(self)
-        positions = vectors.find(_text(words))
-        return pa.array(positions != UNKNOWN, mask=_nulls(words))
+        return pa.array(_open(self).find(_text(words)) != UNKNOWN, mask=_nulls(words))
 
     def tokens(self, texts: pa.Array) -> pa.Array:
         words, (starts, ids) = self._tokens(texts)

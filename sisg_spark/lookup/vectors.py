@@ -87,10 +87,9 @@ class Vectors:
         is_known = self.lexicon.find(distinct.dictionary) != UNKNOWN
         others = self.tokenizer.split_all(distinct.dictionary.filter(~is_known))
         known = distinct.dictionary.filter(is_known).view(pa.large_string())
-        spelt, by_word = whole_or_split(
-            is_known, known, others.words.take(others.ids.values), others.ids.lengths
-        )
-        return Tokens(spelt, by_word.take(distinct.indices.to_numpy()))
+        parts = others.words.take(others.ids.values)
+        tokens, by_word = whole_or_split(is_known, known, parts, others.ids.lengths)
+        return Tokens(tokens, by_word.take(distinct.indices.to_numpy()))
 
     def find(self, words: pa.Array) -> Array:
         """Return the vocabulary position of each text that is one known token, or UNKNOWN."""

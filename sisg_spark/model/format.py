@@ -14,14 +14,8 @@ import pyarrow.parquet as pq
 
 from sisg_spark.errors import UsageError
 from sisg_spark.ragged import Array
+from sisg_spark.storage import records
 from sisg_spark.storage.location import Location, unique
-from sisg_spark.storage.records import (
-    DamagedRecordError,
-    read_versioned,
-    to_json,
-    too_new,
-    write_versioned,
-)
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.tokenizers import RULES_VERSION, TOKENIZERS, TokenizerRules
 
@@ -115,11 +109,11 @@ class Manifest:
         return sum(file.rows for file in self.table(table))
 
     def to_json(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, "version": self.version, **to_json(self)}
+        return {"format_version": FORMAT_VERSION, "version": self.version, **records.to_json(self)}
 
 
 def write_manifest(model: Location, manifest: Manifest) -> None:
-    write_versioned(model / MANIFEST, FORMAT_VERSION, manifest.to_json())
+    records.write_versioned(model / MANIFEST, FORMAT_VERSION, manifest.to_json())
 
 
 def read_manifest(model: Location) -> Manifest:
@@ -129,26 +123,21 @@ def read_manifest(model: Location) -> Manifest:
     if entry.size is not None or not file.exists():
         raise UsageError(f"{model} is not a finished model: it has no {MANIFEST}.")
     try:
-        manifest, data = read_versioned(file, Manifest, FORMAT_VERSION)
+        manifest, data = records.read_versioned(file, Manifest, FORMAT_VERSION)
         intact = manifest.version == data["version"]
     except UsageError:
         raise
-    except (DamagedRecordError, ValueError, KeyError, TypeError) as error:
+    except (records.DamagedRecordError, ValueError, KeyError, TypeError) as error:
         raise damaged(file, f"it cannot be read ({error})") from None
     if manifest.tokenizer.name not in TOKENIZERS or manifest.tokenizer.version > RULES_VERSION:
-        raise too_new(file, f"the tokenizer {to_json(manifest.tokenizer)}")
+        raise records.too_new(file, f"the tokenizer {records.to_json(manifest.tokenizer)}")
     if not intact or not all(FILE_NAME.fullmatch(stored.path) for stored in manifest.files):
         raise damaged(file, "it has been altered")
     return manifest
 
 
 def write_part(
-    model: Location,
-    table: str,
-    number: int,
-    columns: Mapping[str, Any],
-    *,
-    few_values: bool = False,
+    model: Location, table: str, number: int, columns: Mapping[str, Any], *, quantised: bool = False
 ) -> StoredFile:
     """Write one file of a table. A two-dimensional array is a column of vectors."""
     schema = TABLES[table]
@@ -159,7 +148,7 @@ def write_part(
         "compression": dict.fromkeys(flat, "snappy"),  # floats do not compress
         "use_dictionary": False,
     }
-    if few_values:
+    if quantised:
         encoding = {"compression": "zstd", "use_dictionary": ["vector.list.element"]}
     rows = max(len(data) * _GROUP_BYTES // max(data.nbytes, 1), 1)
     pq.write_table(data, sink, row_group_size=rows, write_statistics=flat, **encoding)

@@ -9,20 +9,18 @@ from dataclasses import replace
 import numpy as np
 
 from sisg_spark.errors import UsageError
-from sisg_spark.model.format import Manifest, StoredFile, empty_subwords, write_part
+from sisg_spark.model.format import StoredFile, empty_subwords, write_part
 from sisg_spark.model.staging import new_model
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array
 from sisg_spark.storage.location import Location
 
 
-def compress(source: Location, output: Location, *, overwrite: bool) -> Manifest:
+def compress(source: Location, output: Location, *, overwrite: bool) -> None:
     model = StoredModel.checked(source)
     manifest = model.manifest
     if model.location == output:
-        raise UsageError(
-            "Compressing loses precision and the training state: choose another output."
-        )
+        raise UsageError("Compressing loses precision and training state: choose another output.")
     with new_model(output, overwrite=overwrite) as staging:
         files: list[StoredFile] = []
         levels = {}
@@ -31,12 +29,10 @@ def compress(source: Location, output: Location, *, overwrite: bool) -> Manifest
             levels[table], edges = steps.tolist(), (steps[1:] + steps[:-1]) / 2
             for batch in model.read(table):
                 batch["vector"] = steps[np.searchsorted(edges, batch["vector"])]
-                files.append(write_part(staging.folder, table, len(files), batch, few_values=True))
+                files.append(write_part(staging.folder, table, len(files), batch, quantised=True))
         if not manifest.rows("subwords"):
             files.append(write_part(staging.folder, "subwords", 0, empty_subwords(manifest.dim)))
-        smaller = replace(manifest, levels=levels, files=files)
-        staging.install(smaller)
-    return smaller
+        staging.install(replace(manifest, levels=levels, files=files))
 
 
 def _levels(model: StoredModel, table: str) -> Array:

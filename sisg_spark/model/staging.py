@@ -67,9 +67,7 @@ class StagingArea:
         if entry is None or (is_folder and not names):
             return
         if Root(output).pointer():
-            raise UsageError(
-                f"{output} is a root. Write the model elsewhere, and use sisg publish."
-            )
+            raise UsageError(f"{output} is a root. Write elsewhere, and use sisg publish.")
         if not self._holds_a_model(names):
             raise UsageError(
                 f"The output {output} already exists and is not a model, so not even --overwrite "

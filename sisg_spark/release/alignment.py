@@ -43,9 +43,8 @@ class Anchors(NamedTuple):
     @property
     def rotation(self) -> Array:
         """The orthogonal R that brings `new @ R` nearest to `old` (Procrustes)."""
-        left, _, right = np.linalg.svd(
-            self.new.T.astype(np.float64) @ self.old, full_matrices=False
-        )
+        covariance = self.new.T.astype(np.float64) @ self.old
+        left, _, right = np.linalg.svd(covariance, full_matrices=False)
         rotation: Array = (left @ right).astype(np.float32)
         return rotation
 

@@ -158,9 +158,7 @@ def _overlap(old: Vectors, new: Vectors, shared: pa.Array) -> float | None:
 def _neighbours(vectors: Vectors, words: pa.Array, k: int) -> list[list[str]]:
     positions = vectors.lexicon.find(words)
     among = min(len(vectors.lexicon.words), _NEIGHBOUR_WORDS)
-    starts, found = nearest(
-        vectors, vectors.word_rows.take(positions), k, positions[:, None], among
-    )[0]
-    return list(
-        pa.LargeListArray.from_arrays(starts, vectors.lexicon.words.take(found)).to_pylist()
-    )
+    queries = vectors.word_rows.take(positions)
+    starts, found = nearest(vectors, queries, k, positions[:, None], among).words
+    lists = pa.LargeListArray.from_arrays(starts, vectors.lexicon.words.take(found))
+    return list(lists.to_pylist())

@@ -87,7 +87,7 @@ class Publication:
         with contextlib.suppress(UsageError):
             StoredModel.checked(folder, version)
             return
-        writer.check()
+        writer.lease.check()
         folder.delete()
         write_manifest(folder, copy_tables(self.model, folder))
         StoredModel.checked(folder, version)

@@ -23,7 +23,7 @@ class Writer:
     """The right to change a root, and its pointer as it stood when that was won."""
 
     def __init__(self, root: Root, lease: Lease) -> None:
-        self._root, self._lease, self.pointer = root, lease, root.pointer()
+        self._root, self.lease, self.pointer = root, lease, root.pointer()
 
     def commit(self, change: str, current: str, versions: list[Version]) -> Pointer:
         """Add a record, noting when the version that was current ceased to be."""
@@ -35,12 +35,9 @@ class Writer:
             for v in versions
         ]
         pointer = Pointer(self.pointer.number + 1 if self.pointer else 1, change, current, versions)
-        self.check()
+        self.lease.check()
         self._root.point(pointer)
         return pointer
-
-    def check(self) -> None:
-        self._lease.check()
 
 
 @contextlib.contextmanager
@@ -79,7 +76,7 @@ def roll_back(root: Root, to: str | None) -> Pointer:
     """Make an earlier version current, and mark as rolled back all that came after it."""
     seen = published(root)
     with writing(root) as writer:
-        pointer = published(root)
+        pointer = writer.pointer or published(root)
         if not to and pointer.current != seen.current:
             raise UsageError(f"Version {pointer.current} has just become current. Look again.")
         if not (target := pointer.find(to) if to else pointer.previous):
@@ -96,7 +93,7 @@ def roll_back(root: Root, to: str | None) -> Pointer:
 def pin(root: Root, name: str, *, pinned: bool) -> Pointer:
     published(root)
     with writing(root) as writer:
-        pointer = published(root)
+        pointer = writer.pointer or published(root)
         chosen = pointer.find(name)
         versions = [replace(v, pinned=pinned) if v == chosen else v for v in pointer.versions]
         change = f"{'pinned' if pinned else 'unpinned'} {name}"
@@ -105,11 +102,11 @@ def pin(root: Root, name: str, *, pinned: bool) -> Pointer:
 
 def prune(root: Root, days: float, *, dry_run: bool) -> list[str]:
     """Delete the versions that nobody should still need, and return their names."""
+    pointer = published(root)
     if dry_run:
-        return _needless(published(root), days)
-    published(root)
+        return _needless(pointer, days)
     with writing(root) as writer:
-        pointer = published(root)
+        pointer = writer.pointer or published(root)
         if names := _needless(pointer, days):
             versions = [replace(v, pruned=v.pruned or v.version in names) for v in pointer.versions]
             versions = [v for v in versions if v.rolled_back or not v.pruned]
@@ -117,7 +114,7 @@ def prune(root: Root, days: float, *, dry_run: bool) -> list[str]:
         kept = {version.version for version in pointer.kept}
         for name in {entry.name for entry in root.versions.entries()} - kept:
             if name in names or _is_abandoned(root, name, days):
-                writer.check()
+                writer.lease.check()
                 root.folder(name).delete()
     return names
 
@@ -127,9 +124,8 @@ def _needless(pointer: Pointer, days: float) -> list[str]:
     retired = {v: datetime.fromisoformat(v.retired) for v in pointer.kept if v.retired}
     before = (pointer.previous, max(retired, key=retired.__getitem__, default=None))
     recently = datetime.now(UTC) - timedelta(days=days)
-    return [
-        v.version for v, at in retired.items() if not (v.pinned or v in before or at > recently)
-    ]
+    old = [version for version, at in retired.items() if at <= recently]
+    return [v.version for v in old if not (v.pinned or v in before)]
 
 
 def _is_abandoned(root: Root, name: str, days: float) -> bool:

@@ -25,6 +25,5 @@ class DeltasFile(NamedTuple):
 
     def read(self, folder: Location, shard: int, dim: int) -> Array:
         start, size = sum(self.sizes[:shard]), self.sizes[shard]
-        return np.frombuffer(
-            (folder / self.name).read(start, size) if size else b"", delta_type(dim)
-        )
+        content = (folder / self.name).read(start, size) if size else b""
+        return np.frombuffer(content, delta_type(dim))

@@ -7,10 +7,7 @@ import numpy as np
 from sisg_spark.corpus.vocabulary import word_rows
 from sisg_spark.kernels.loss import draw_held_out, mean_loss
 from sisg_spark.kernels.rows import narrow
-from sisg_spark.kernels.sampling import (
-    Examples,
-    SamplingOptions,
-)
+from sisg_spark.kernels.sampling import Examples, SamplingOptions
 from sisg_spark.kernels.sgd import Weights
 from sisg_spark.kernels.simd import Matrix
 from sisg_spark.ragged import Array, Ragged

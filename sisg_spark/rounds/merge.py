@@ -62,9 +62,8 @@ def merge_shards(snapshot: Snapshot, merge: Merge, numbers: range) -> Merged:
                 scale_to_mean(sums)
             squared_length += apply(sums, scaling, values)
         with metrics.transferring():
-            name, size = shard_file.write(
-                folder, number, values, values[excerpt_rows(snapshot, shard)]
-            )
+            excerpt = values[excerpt_rows(snapshot, shard)]
+            name, size = shard_file.write(folder, number, values, excerpt)
         files.append(name)
         metrics.bytes_written += size
     return Merged(files, squared_length, metrics)
@@ -77,9 +76,8 @@ def _curvature_rules(
         return {}
     file = ArrayFile(folder / moments)
     # What is not finite here shows in the rows' length, and is reported from that.
-    words, contexts = (
-        np.nan_to_num(file.array(n), posinf=0, neginf=0) for n in ("words", "contexts")
-    )
+    words = np.nan_to_num(file.array("words"), posinf=0, neginf=0)
+    contexts = np.nan_to_num(file.array("contexts"), posinf=0, neginf=0)
     of_inputs, of_contexts = rebalancing(words, contexts)
     return {
         INPUTS: (Spectrum.of(contexts, len(results)), of_inputs),

@@ -43,9 +43,8 @@ class Replica(NamedTuple):
         replica = Replica(Matrix.zeros(len(rows), dim), list(sources_of(snapshot, table, rows)))
         for source in replica.sources:
             copy_rows(source.values(dim), source.rows, replica.table.values[source.place])
-            metrics.bytes_read += (
-                4 * dim * (len(source.rows) if snapshot.folder.is_local else source.shard.rows)
-            )
+            rows_read = len(source.rows) if snapshot.folder.is_local else source.shard.rows
+            metrics.bytes_read += 4 * dim * rows_read
         return replica
 
 

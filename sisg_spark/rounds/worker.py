@@ -59,9 +59,8 @@ def train_slice(snapshot: Snapshot, attempt: RoundAttempt, worker: int) -> Worke
 
     cbow = settings.algorithm == "cbow"
     options = SamplingOptions(cbow, settings.window, settings.negatives, run.plan.negative_reuse)
-    distribution = distribution_of(
-        snapshot.corpus / run.vocabulary.words.file, settings.frequent_threshold
-    )
+    words_file = snapshot.corpus / run.vocabulary.words.file
+    distribution = distribution_of(words_file, settings.frequent_threshold)
     seed = [settings.seed, attempt.number, worker]
     samplers = [Sampler.start(options, distribution, [*seed, t]) for t in range(attempt.threads)]
     folder = snapshot.folder / attempt.folder

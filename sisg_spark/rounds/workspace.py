@@ -45,9 +45,7 @@ class Workspace:
             try:
                 yield
             finally:
-                with contextlib.suppress(
-                    OSError, UsageError
-                ):  # the next run cleans up what is left
+                with contextlib.suppress(OSError, UsageError):  # the next run cleans up the rest
                     if self._lease.held:
                         self._clean_up(self._read())
                         self.folder.delete_if_empty()

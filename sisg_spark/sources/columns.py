@@ -60,9 +60,8 @@ def column_at(rows: pa.RecordBatch, path: list[str]) -> pa.Array:
 
 
 def as_bytes(column: pa.Array) -> pa.Array:
-    return column.cast(
-        pa.large_list(pa.large_binary()) if is_list(column.type) else pa.large_binary()
-    )
+    kind = pa.large_binary()
+    return column.cast(pa.large_list(kind) if is_list(column.type) else kind)
 
 
 def _is_bytes(kind: pa.DataType) -> bool:

@@ -66,9 +66,7 @@ class DelimitedReader(Reader):
             if not is_whole:
                 raise self.malformed(line, "a quote is not closed, or text follows its close")
             if any(cells[len(names) :]) or len(cells) <= max(places):
-                raise self.malformed(
-                    line, f"{len(cells)} fields, where the header has {len(names)}"
-                )
+                raise self.malformed(line, f"{len(cells)} fields, but the header has {len(names)}")
             waiting.append(record)
             size += sum(map(len, cells)) + 64
             if size > BLOCK_BYTES:
@@ -126,9 +124,8 @@ class DelimitedReader(Reader):
 
         def merit(layout: _Layout) -> tuple[bool, bool, float]:
             width = len(layout.names)
-            agreeing = sum(len(cells) == width for cells in layout.sample) / (
-                len(layout.sample) or 1
-            )
+            matching = sum(len(cells) == width for cells in layout.sample)
+            agreeing = matching / (len(layout.sample) or 1)
             has_header = layout.first_line > 1 and "_c0" not in layout.names[-1:]
             is_table = width > 1 and (agreeing >= 0.8 or (layout.first_line == 2 and has_header))
             is_plausible = is_table or layout.delimiter == _ONE_COLUMN

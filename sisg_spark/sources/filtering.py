@@ -25,11 +25,8 @@ def filter_columns(settings: Settings, splits: list[Split]) -> tuple[pa.Schema, 
             break
     partitions = [n for n in partition_values(split.file.location) if n not in own.names]
     fields = [*own, *(pa.field(name, pa.string()) for name in partitions)]
-    named = [
-        f
-        for f in fields
-        if re.search(rf"(?<!\w){re.escape(f.name)}(?!\w)", str(settings.where), re.I)
-    ]
+    where = str(settings.where)
+    named = [f for f in fields if re.search(rf"(?<!\w){re.escape(f.name)}(?!\w)", where, re.I)]
     return pa.schema((f.name, _for_spark(f.type)) for f in named), [f.name for f in fields]
 
 
@@ -40,9 +37,8 @@ def rows_to_filter(
     schema = pa.schema([*columns, *CARRIED])
 
     def batch(size: int, arrays: dict[str, pa.Array]) -> pa.RecordBatch:
-        return pa.record_batch(
-            [arrays.get(f.name, pa.nulls(size)).cast(f.type) for f in schema], schema=schema
-        )
+        typed = [arrays.get(f.name, pa.nulls(size)).cast(f.type) for f in schema]
+        return pa.record_batch(typed, schema=schema)
 
     for split in splits:
         reader, partitions = reader_for(split, settings), partition_values(split.file.location)
@@ -59,9 +55,8 @@ def rows_to_filter(
                         f"{reader.file} has other types than the first file for --where: {error}"
                     ) from None
         if reader.invalid_bytes:
-            yield batch(
-                1, {INVALID: pa.array([reader.invalid_bytes]), FILE: pa.array([str(reader.file)])}
-            )
+            count, file = pa.array([reader.invalid_bytes]), pa.array([str(reader.file)])
+            yield batch(1, {INVALID: count, FILE: file})
 
 
 def _for_spark(kind: pa.DataType) -> pa.DataType:

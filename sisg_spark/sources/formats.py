@@ -67,10 +67,8 @@ def chosen_rows(
     fields = [f for f in schema if f.name in texts]
     fields += [f for f in also if f.name in schema.names and f.name not in texts]
     for rows in reader.rows(pa.schema(fields)):
-        if settings.sample < 1 and len(rows):
-            yield _sampled(rows, paths[0], reader), paths
-        else:
-            yield rows, paths
+        is_sampled = settings.sample < 1 and len(rows)
+        yield _sampled(rows, paths[0], reader) if is_sampled else rows, paths
 
 
 def partition_values(file: Location) -> dict[str, str]:

@@ -57,9 +57,8 @@ class JsonLinesReader(Reader):
             ):
                 if len(line) == LONGEST_RECORD:
                     raise self.malformed(self._line_at(offset), "a record is over 256 MB")
-                content = (
-                    line.encode("latin-1").removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\x1a\0")
-                )
+                raw = line.encode("latin-1").removeprefix(codecs.BOM_UTF8)
+                content = raw.strip(b" \t\r\n\x1a\0")
                 if offset >= start and content:
                     yield offset, content
                 offset += len(line)
@@ -89,9 +88,7 @@ class JsonLinesReader(Reader):
                 try:
                     pa.array([_conformed(value, field.type)], field.type)
                 except _MISFIT:
-                    problem = (
-                        f"{field.name} is {value!r:.40}, where other records have {field.type}"
-                    )
+                    problem = f"{field.name} is {value!r:.40}, but other records have {field.type}"
                     raise self.malformed(self._line_at(offset), problem) from None
             raise
 
@@ -142,8 +139,6 @@ def _conformed(value: Any, kind: pa.DataType) -> Any:
 
 def _valid(text: str) -> str:
     """Replace half of a surrogate pair, which an escape can spell."""
-    return (
-        text
-        if text.isascii()
-        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

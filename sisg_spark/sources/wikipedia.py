@@ -39,9 +39,7 @@ class WikipediaReader(Reader):
         with open_utf8(self.file, self.settings.encoding) as stream:
             head = stream.read(_BLOCK)
             if b"<mediawiki" not in head[:1000]:
-                raise UsageError(
-                    f"{self.file} is no MediaWiki dump. --format text reads it as it is."
-                )
+                raise UsageError(f"{self.file} is not a MediaWiki dump. Try --format text.")
             namespaces = _namespaces(head)
             stripe, stripes = 0, 1
             if stream.seekable():
@@ -50,10 +48,8 @@ class WikipediaReader(Reader):
                 blocks = self._stream_blocks()
             else:
                 stripe, stripes = self.split.number, min(self.split.siblings, _MOST_STRIPES)
-                blocks = (
-                    (block, True)
-                    for block in chain([head], iter(partial(stream.read, _BLOCK), b""))
-                )
+                rest = iter(partial(stream.read, _BLOCK), b"")
+                blocks = ((block, True) for block in chain([head], rest))
             if stripe >= stripes:
                 return
             for number, page in enumerate(self._pages(blocks)):

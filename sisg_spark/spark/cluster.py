@@ -40,10 +40,10 @@ class Cluster:
             )
         self.spark = spark
         self._context: Any = spark.sparkContext
-        self._conf = dict(self._context.getConf().getAll())
+        self._conf: dict[str, str] = dict(self._context.getConf().getAll())
         self._is_local = is_local(str(self._context.master))
-        self._task_cores = float(self._setting("spark.task.cpus", "1"))
-        self._is_dynamic = self._setting("spark.dynamicAllocation.enabled", "").lower() == "true"
+        self._task_cores = float(self._conf.get("spark.task.cpus", "1"))
+        self._is_dynamic = self._conf.get("spark.dynamicAllocation.enabled", "").lower() == "true"
         self._most_slots = 1
         self._executor_cores = 1  # until `resources` has looked
         self._profiles: dict[int, Any] = {}
@@ -118,15 +118,14 @@ class Cluster:
         cores = min(executor.totalCores() for executor in executors) or context.defaultParallelism
         slots = max(int(cores // self._task_cores), 1)
 
-        heap = self._bytes(
-            "spark.driver.memory" if self._is_local else "spark.executor.memory", "1g"
-        )
+        heap_key = "spark.driver.memory" if self._is_local else "spark.executor.memory"
+        heap = self._bytes(heap_key, "1g")
         sharing = Counter(executor.hostPort().rpartition(":")[0] for executor in executors)
         memory = min(host.memory for host in hosts) // max(sharing.values()) - heap
         remedy = "use machines with more memory"
         if context.master.startswith(("yarn", "k8s")):  # these kill a container past its share
             default_factor = "0.4" if context.master.startswith("k8s") else "0.1"
-            factor = float(self._setting("spark.executor.memoryOverheadFactor", default_factor))
+            factor = float(self._conf.get("spark.executor.memoryOverheadFactor", default_factor))
             default = f"{max(int(heap * factor) >> 20, 384)}m"
             share = self._bytes("spark.executor.memoryOverhead", default)
             memory = min(memory, share + self._bytes("spark.executor.pyspark.memory", "0"))
@@ -160,12 +159,9 @@ class Cluster:
             self._profiles[cores] = ResourceProfileBuilder().require(request).build
         return self._profiles[cores]
 
-    def _setting(self, key: str, default: str) -> str:
-        return str(self._conf.get(key, default))
-
     def _bytes(self, key: str, default: str) -> int:
         """Read a size as Spark does: MiB, unless it has a unit."""
-        size = re.fullmatch(r"(\d+)([kmgtp]?)(b?)", self._setting(key, default).strip().lower())
+        size = re.fullmatch(r"(\d+)([kmgtp]?)(b?)", self._conf.get(key, default).strip().lower())
         assert size, "Spark has already parsed it"
         return int(size[1]) << 10 * " kmgtp".index(size[2] or (" " if size[3] else "m"))
 
@@ -189,9 +185,8 @@ def explained_failures() -> Iterator[None]:
             ) from error
         if mistake := re.search(r"sisg_spark\.errors\.UsageError: (.*)", text):
             raise UsageError(mistake[1]) from error
-        python = re.findall(
-            r"^[\w.]*(?:Error|Exception|Invalid): .*", text.partition("\tat ")[0], re.M
-        )
+        before_java = text.partition("\tat ")[0]
+        python = re.findall(r"^[\w.]*(?:Error|Exception|Invalid): .*", before_java, re.M)
         causes = python or re.findall(r"^(?:: |Caused by: )(.*)", text, re.M) or text.splitlines()
         raise TransientError(
             f"A Spark job failed: {causes[-1].strip()[:500]}\n"
@@ -211,18 +206,10 @@ def _guarded(task: Callable[[Item], Result], item: Item) -> Result | SisgError:
 
 def _clean_up() -> None:
     """Leave this Python worker ready for its next task, or to sit idle while others train."""
-    _freeze_numba()
-    _release_memory()
-
-
-def _freeze_numba() -> None:
-    """Spark collects garbage after every task, and would walk all of Numba's objects each time."""
+    # Spark collects garbage after every task, and would walk all of Numba's objects each time.
     if "numba" in sys.modules and not gc.get_freeze_count():
         gc.collect()
         gc.freeze()
-
-
-def _release_memory() -> None:
     pa.default_memory_pool().release_unused()
     with contextlib.suppress(AttributeError):  # only glibc has this, or needs it
         ctypes.CDLL(None).malloc_trim(0)

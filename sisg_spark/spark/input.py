@@ -20,7 +20,6 @@ from sisg_spark.sources.columns import as_bytes, choose_columns
 from sisg_spark.sources.listing import list_files
 from sisg_spark.sources.splits import Split, plan_splits
 from sisg_spark.spark.cluster import Cluster
-from sisg_spark.spark.session import locate
 from sisg_spark.storage.location import Location
 
 log = logging.getLogger(__name__)
@@ -36,7 +35,7 @@ def read(
         frame = source if isinstance(source, DataFrame) else _table(cluster, str(settings.table))
         parts = _read_frame(cluster, frame, settings, folder)
     else:
-        paths = [locate(cluster.spark, path, settings) for path in source]
+        paths = [cluster.locate(path, settings) for path in source]
         tasks = plan_splits(list_files(paths, ours), cluster.slots)
         if settings.where and tasks:
             parts = _read_filtered_files(cluster, tasks, settings, folder)
@@ -49,9 +48,7 @@ def read(
         log.warning(warning)
     if not stats.chunks:
         narrowed = ", --where and --sample" if settings.where or settings.sample < 1 else ""
-        raise TooLittleTextError(
-            f"The input is empty: it holds no words. Check its path{narrowed}."
-        )
+        raise TooLittleTextError(f"The input is empty: it has no words. Check its path{narrowed}.")
     if 0 < stats.ready_made_tokens < stats.tokens and settings.tokenizer != "whitespace":
         raise UsageError(
             "The input mixes ready-made tokens with text. Choose one kind with --column, "

@@ -61,9 +61,8 @@ class Word2VecParams(HasInputCol, HasOutputCol):
     def _settings(self) -> Settings:
         values = {name: self.getOrDefault(key) for key, name in SETTING_OF.items()}
         values["seed"] = (values["seed"] or 0) % 2**63  # MLlib's may be negative
-        values["max_sentence_length"] = min(
-            values["max_sentence_length"], int(RULES["max_sentence_length"].most or 0)
-        )
+        longest = int(RULES["max_sentence_length"].most or 0)
+        values["max_sentence_length"] = min(values["max_sentence_length"], longest)
         values["min_count"] = values["min_count"] or 1  # MLlib allows 0
         return Settings(**values)
 

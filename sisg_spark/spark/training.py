@@ -39,7 +39,6 @@ def run_sweep(
     spark: SparkSession, source: Source, folder: Location, trainings: dict[str, Settings]
 ) -> dict[str, StoredModel]:
     cluster = Cluster(spark)
+    read_source = partial(read, cluster, source, ours=[folder])
     with console_log():
-        return train_models(
-            cluster, partial(read, cluster, source, ours=[folder]), folder, trainings
-        )
+        return train_models(cluster, read_source, folder, trainings)

@@ -12,9 +12,8 @@ def to_bytes(strings: pa.Array) -> Ragged:
         return Ragged(np.zeros(1, np.int64), np.zeros(0, np.uint8))
     wide = pa.types.is_large_string(strings.type) or pa.types.is_large_binary(strings.type)
     _, offsets, data = strings.buffers()
-    starts = np.frombuffer(
-        offsets, np.int64 if wide else np.int32, strings.offset + len(strings) + 1
-    )
+    kind = np.int64 if wide else np.int32
+    starts: Array = np.frombuffer(offsets, kind, strings.offset + len(strings) + 1)
     starts = starts[strings.offset :].astype(np.int64)
     return Ragged(starts - starts[0], np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]])
 

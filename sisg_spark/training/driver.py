@@ -10,7 +10,7 @@ from sisg_spark.corpus.chunks import InputStats
 from sisg_spark.corpus.corpus import Corpus
 from sisg_spark.display.units import show_seconds
 from sisg_spark.errors import TransientError
-from sisg_spark.executors import Executors, Host, Resources
+from sisg_spark.executors import Executors, Host
 from sisg_spark.model.format import Manifest, now
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.rounds.checkpoint import Checkpoint, Run, corpus_figures
@@ -99,7 +99,8 @@ class _Driver:
         chosen = self._chosen()
         vocabulary = corpus.vocabulary(Subwords.of_settings(chosen))
         size = ModelSize.of(vocabulary, self.settings.dim)
-        plan = make_plan(self.settings, size, vocabulary.words.tokens, self._resources())
+        resources = self.executors.resources(self.hosts)
+        plan = make_plan(self.settings, size, vocabulary.words.tokens, resources)
         summary = self._summary(corpus_figures(corpus.stats, vocabulary), size, plan)
         if self.settings.dry_run:
             return summary
@@ -132,11 +133,8 @@ class _Driver:
             return "The input has changed"
         return None
 
-    def _resources(self) -> Resources:
-        return self.executors.resources(self.hosts)
-
     def _summary(self, figures: dict[str, Any], size: ModelSize, plan: Plan) -> Summary:
-        resources = self._resources()
+        resources = self.executors.resources(self.hosts)
         threads = threads_for(plan.workers, self.settings, resources)
         check_memory(size, plan.workers, threads, resources)
         return Summary(figures, size, plan, threads, resources, not self.settings.workers)

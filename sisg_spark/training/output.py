@@ -10,7 +10,7 @@ from sisg_spark.corpus.encoded import Part, Stream
 from sisg_spark.kernels.rows import add_rows
 from sisg_spark.model.format import StoredFile, write_part
 from sisg_spark.ragged import Array, Ragged
-from sisg_spark.rounds.checkpoint import Snapshot
+from sisg_spark.rounds.checkpoint import Run, Snapshot
 from sisg_spark.rounds.metrics import Metrics
 from sisg_spark.rounds.plan import CONTEXTS, INPUTS, Shard
 from sisg_spark.rounds.replica import Replica, all_word_rows, sources_of
@@ -34,21 +34,15 @@ def common_offset(snapshot: Snapshot) -> list[float]:
     return list(vectors.mean(axis=0, dtype=np.float64).astype(np.float32).tolist())
 
 
-def writing_tasks(
-    snapshot: Snapshot,
-) -> list[Callable[[Snapshot, Location, Array], list[StoredFile]]]:
+def writing_tasks(run: Run) -> list[Callable[[Snapshot, Location, Array], list[StoredFile]]]:
     """Return tasks that together write every table, in the order of its rows."""
     writers = {CONTEXTS: _write_words, INPUTS: _write_subwords}
-    shards = [
-        s
-        for s in snapshot.run.plan.shards
-        if s.table == CONTEXTS or s.stop > snapshot.run.size.words
-    ]
-    if not snapshot.run.size.buckets:  # an empty table, which still has its columns
-        shards.append(Shard(INPUTS, snapshot.run.size.words, snapshot.run.size.words))
+    shards = [s for s in run.plan.shards if s.table == CONTEXTS or s.stop > run.size.words]
+    if not run.size.buckets:  # an empty table, which still has its columns
+        shards.append(Shard(INPUTS, run.size.words, run.size.words))
     tasks = [partial(writers[shard.table], number, shard) for number, shard in enumerate(shards)]
-    tasks += [partial(_write_ngrams, n) for n in range(len(snapshot.run.vocabulary.ngram_parts))]
-    return [*tasks, *(partial(_write_held_out, part) for part in snapshot.run.held_out.parts)]
+    tasks += [partial(_write_ngrams, n) for n in range(len(run.vocabulary.ngram_parts))]
+    return [*tasks, *(partial(_write_held_out, part) for part in run.held_out.parts)]
 
 
 def _write_words(
@@ -59,13 +53,12 @@ def _write_words(
     words = file.strings("words").take(ids)
     finished = {"word": words, "count": file.array("counts")[ids]}
     finished["vector"] = _word_vectors(snapshot, ids) - offset
-    rows = {
-        "input": _rows(snapshot, INPUTS, ids) - offset,
-        "context": _rows(snapshot, CONTEXTS, ids),
-    }
+    inputs, contexts = _rows(snapshot, INPUTS, ids) - offset, _rows(snapshot, CONTEXTS, ids)
     return [
         write_part(staging, "words", number, finished),
-        write_part(staging, "training", number, {"word": words, **rows}),
+        write_part(
+            staging, "training", number, {"word": words, "input": inputs, "context": contexts}
+        ),
     ]
 
 

@@ -24,9 +24,8 @@ def make_plan(settings: Settings, size: ModelSize, tokens: int, resources: Resou
     threads = threads_for(workers, settings, resources)
     per_epoch = _rounds_per_epoch(settings, size, tokens, workers, threads)
     reuse = settings.negative_reuse or _negative_reuse(settings, size, workers)
-    return Plan(
-        workers, per_epoch, reuse, _rounds(settings.epochs, per_epoch, workers), size.shards
-    )
+    rounds = _rounds(settings.epochs, per_epoch, workers)
+    return Plan(workers, per_epoch, reuse, rounds, size.shards)
 
 
 def threads_for(workers: int, settings: Settings, resources: Resources) -> int:

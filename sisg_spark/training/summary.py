@@ -30,9 +30,8 @@ class Summary:
 
     def text(self) -> str:
         corpus, size, plan, resources = self.corpus, self.size, self.plan, self.resources
-        cluster = (
-            f"{counted(resources.executors, 'executor')} of {counted(resources.cores, 'core')}"
-        )
+        executors = counted(resources.executors, "executor")
+        cluster = f"{executors} of {counted(resources.cores, 'core')}"
         why = "as asked"
         if self.workers_are_auto:
             is_all = plan.workers == resources.executors

@@ -59,8 +59,6 @@ def _model(corpus: Corpus, output: Location, settings: Settings) -> StoredModel:
 def _is_trained(output: Location, text: InputStats, settings: Settings) -> bool:
     with contextlib.suppress(UsageError):
         manifest = StoredModel.checked(output).manifest
-        is_same_text = manifest.corpus.get("fingerprint") == text.fingerprint
-        return is_same_text and not changed_since(
-            manifest.settings, recorded(text.settle(settings))
-        )
+        changed = changed_since(manifest.settings, recorded(text.settle(settings)))
+        return manifest.corpus.get("fingerprint") == text.fingerprint and not changed
     return False

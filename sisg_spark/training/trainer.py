@@ -81,20 +81,18 @@ class Trainer:
 
     def finish(self, checkpoint: Checkpoint) -> Manifest:
         """Have the executors write the model, and put it in place."""
-        workspace = self._workspace
+        workspace, run = self._workspace, checkpoint.run
         snapshot = Snapshot.at(workspace.folder, checkpoint)
         workspace.staging.clear()
         [offset] = self._executors.map(common_offset, [snapshot])
         arguments = snapshot, workspace.staging.folder, np.array(offset, np.float32)
-        written = self._executors.map(lambda task: task(*arguments), writing_tasks(snapshot))
-        run = checkpoint.run
+        written = self._executors.map(lambda task: task(*arguments), writing_tasks(run))
+        tokenizer = TokenizerRules(run.settings.tokenizer, spell_digits=run.settings.spell_digits)
         manifest = Manifest(
             run=run.name,
             started=run.started,
             settings=run.chosen,
-            tokenizer=TokenizerRules(
-                run.settings.tokenizer, spell_digits=run.settings.spell_digits
-            ),
+            tokenizer=tokenizer,
             offset=offset,
             corpus=run.corpus_figures(),
             plan=run.plan.figures() | {"threads": self._threads},
@@ -109,9 +107,8 @@ class Trainer:
         started, number = time.perf_counter(), len(checkpoint.rounds)
         snapshot = Snapshot.at(self._workspace.folder, checkpoint)
         run = snapshot.run
-        attempt = RoundAttempt(
-            number, self._workspace.new_folder(f"round-{number + 1}"), self._threads
-        )
+        folder = self._workspace.new_folder(f"round-{number + 1}")
+        attempt = RoundAttempt(number, folder, self._threads)
         words_an_id = run.training.tokens / run.training.size  # the rest are sentence ends
 
         def show(progress: Progress) -> None:

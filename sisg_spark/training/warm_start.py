@@ -95,12 +95,10 @@ def _placed(
 
 
 def _refuse_differences(model: StoredModel, pairs: Mapping[str, tuple[object, object]]) -> None:
-    differing = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+    differing = [(name, theirs, ours) for name, (theirs, ours) in pairs.items() if theirs != ours]
     if differing:
-        found = "; ".join(
-            f"{name} {theirs}, not {ours}" for name, (theirs, ours) in differing.items()
-        )
-        flags = " ".join(_as_flag(name, theirs) for name, (theirs, _) in differing.items())
+        found = "; ".join(f"{name} {theirs}, not {ours}" for name, theirs, ours in differing)
+        flags = " ".join(_as_flag(name, theirs) for name, theirs, _ in differing)
         raise UsageError(
             f"Cannot start from {model.location}, which has {found}. "
             f"Use {flags}, or train without --warm-start."

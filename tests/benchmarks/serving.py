@@ -30,7 +30,8 @@ from sisg_spark.lookup.sql_functions import SqlFunctions
 from sisg_spark.storage.location import Location
 served = SqlFunctions(Location.of(sys.argv[1]), sys.argv[2])
 batches = pq.read_table(sys.argv[3]).to_batches(10_000)
-SqlFunctions(Location.of(sys.argv[4]), sys.argv[5]).vector(batches[0]["word"])  # another model: warm-up
+# Warm up on another model.
+SqlFunctions(Location.of(sys.argv[4]), sys.argv[5]).vector(batches[0]["word"])
 private = lambda: (memory := psutil.Process().memory_info()).rss - memory.shared
 before = private()
 for batch in batches:

@@ -158,7 +158,7 @@ def test_an_ambiguous_column_lists_them_and_several_may_feed_a_model(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", delimited() + "1,2024,too,many\n", "line 44: 4 fields, where the header has 3"),
+        ("a.csv", delimited() + "1,2024,too,many\n", "line 44: 4 fields, but the header has 3"),
         ("a.csv", delimited() + "99\n", "line 44: 1 fields"),
         (
             "a.csv",

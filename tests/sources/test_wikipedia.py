@@ -63,7 +63,7 @@ def test_a_truncated_dump_is_named(tmp_path, monkeypatch, content, slots):
 
 
 def test_other_xml_and_a_broken_page_are_named(tmp_path):
-    with pytest.raises(SisgError, match="is no MediaWiki dump"):
+    with pytest.raises(SisgError, match="is not a MediaWiki dump"):
         read(tmp_path, "<books/>", name="a.xml")
     with pytest.raises(SisgError, match="the page 'Title' is malformed"):
         read(tmp_path, XML.replace(b"</ns>", b"", 1), name="a.xml")
