@@ -1,4 +1,4 @@
-"""Ask Spark SQL for the words nearest to a misspelt one."""
+"""Ask Spark SQL for the words nearest to a misspelled one."""
 
 import sys
 

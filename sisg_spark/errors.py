@@ -2,7 +2,7 @@
 
 
 class SisgError(Exception):
-    """A failure whose message names its cause and its remedy."""
+    """A failure whose message names its cause and how to fix it."""
 
     exit_code = 1
 

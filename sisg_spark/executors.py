@@ -58,4 +58,4 @@ class Executors(Protocol):
         """Describe the smallest executor."""
 
     def locate(self, path: str, settings: Settings) -> Location:
-        """Qualify a path as this cluster means it."""
+        """Qualify a path with this cluster's default file system."""

@@ -105,7 +105,7 @@ class Settings:
         "A line of more tokens is trained in pieces of this length.", 2, 10_000)
     centre: bool | None = setting(None, MODEL, bool,
         "Subtract the offset that all vectors share, which sharpens cosines.",
-        unset="on, but for CBOW with no subwords")
+        unset="on, except for CBOW with no subwords")
     seed: int = setting(0, MODEL, int,
         "Seed of every random choice. With one thread a worker, a run repeats exactly.",
         0, 2**63 - 1)
@@ -113,14 +113,14 @@ class Settings:
         "A model or root whose weights to start from.", unset="none")
 
     workers: int | None = setting(None, WORKERS, int,
-        "Replicas that train side by side. Any number runs on any number of cores.",
+        "Replicas that train in parallel. Any number runs on any number of cores.",
         1, 4096, unset="auto")
     threads: int | None = setting(None, WORKERS, int,
         "Hogwild threads in each worker.", 1, 1024, unset="auto")
     rounds_per_epoch: int | None = setting(None, WORKERS, int,
         "How often in an epoch the replicas are merged and saved.", 1, 1024, unset="auto")
     merge: str = setting("curvature", WORKERS, str,
-        "How the workers' changes are combined. A plain mean loses much quality.",
+        "How the workers' deltas are combined. A plain mean loses quality.",
         choices=("curvature", "mean"))
     negative_reuse: int | None = setting(None, WORKERS, int,
         "Uses of each drawn negative. More is faster, and costs quality with many workers.",
@@ -132,7 +132,7 @@ class Settings:
         choices=("text", "csv", "tsv", "jsonl", "json", "parquet", "orc", "wikipedia"),
         unset="by extension")
     column: tuple[str, ...] = setting((), INPUT, tuple,
-        "A column of text or of tokens. May be given many times; needless if there is only one.")
+        "A column of text or of tokens. May be given many times; optional if there is only one.")
     where: str | None = setting(None, INPUT, str, "A SQL condition on the rows.", unset="none")
     sample: float = setting(1.0, INPUT, float, "The fraction of the rows to use.", 1e-12, 1)
     encoding: str = setting("utf-8", INPUT, str,
@@ -211,6 +211,6 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def suggestion(misspelt: str, names: Iterable[str]) -> str:
-    close = difflib.get_close_matches(misspelt.lower(), list(names), n=1)
+def suggestion(unknown: str, names: Iterable[str]) -> str:
+    close = difflib.get_close_matches(unknown.lower(), list(names), n=1)
     return f" Did you mean {close[0]}?" if close else ""

@@ -34,7 +34,7 @@ def test_mllibs_params_are_all_there_with_its_defaults(spark):
         Word2Vec(vectorSise=3)
 
 
-def test_a_saved_pipeline_classifies_misspelt_words(spark, pipeline, labelled, tmp_path):
+def test_a_saved_pipeline_classifies_misspelled_words(spark, pipeline, labelled, tmp_path):
     pipeline.save(str(tmp_path / "unfitted"))
     Pipeline.load(str(tmp_path / "unfitted")).fit(labelled).save(str(tmp_path / "fitted"))
     PipelineModel.load(str(tmp_path / "fitted")).write().overwrite().save(str(tmp_path / "fitted"))

@@ -1,4 +1,4 @@
-"""The commands that write a model in another shape."""
+"""The commands that write a model in another format."""
 
 import argparse
 import logging

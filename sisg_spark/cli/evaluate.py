@@ -1,4 +1,4 @@
-"""The commands that say how good a model is."""
+"""The commands that evaluate a model."""
 
 import argparse
 import json
@@ -27,7 +27,7 @@ def add_commands(commands: Any) -> None:
     add_set_flags(evaluate)
     add = evaluate.add_argument
     add("--null-oov", action="store_true", help="Give unseen words a null vector (sisg-).")
-    text = f"The most frequent words, to which analogies keep. Default: {ANALOGY_WORDS}."
+    text = f"Limit analogies to the N most frequent words. Default: {ANALOGY_WORDS}."
     add("--analogy-words", type=int, default=ANALOGY_WORDS, metavar="N", help=text)
     add("-k", type=int, default=10, help="Nearest words for misspellings. Default: 10.")
     add("--against", metavar="MODEL", help="Compare held-out loss with this model's.")

@@ -46,9 +46,9 @@ def add_set_flags(parser: argparse.ArgumentParser, encoding_flag: str = "--encod
     files: dict[str, Any] = {"action": "extend", "nargs": "+", "default": [], "metavar": "FILE"}
     add("--similarity", help="Sets of two words and a score.", **files)
     add("--analogies", help="Sets of four words a line.", **files)
-    add("--misspellings", help="Sets of a misspelt word and its original.", **files)
+    add("--misspellings", help="Sets of a misspelled word and its original.", **files)
     add("--score-column", metavar="NAME|N", help="The score's column, from 1, where it is unclear.")
-    text = "Of sets with no byte-order mark. Default: utf-8."
+    text = "Encoding of sets with no byte-order mark. Default: utf-8."
     add(encoding_flag, dest="set_encoding", default="utf-8", metavar="NAME", help=text)
 
 
@@ -63,7 +63,7 @@ def read_sets(options: argparse.Namespace) -> Sets:
 
 
 def add_settings(parser: argparse.ArgumentParser, rules: Mapping[str, Rule]) -> None:
-    parser.add_argument("--config", metavar="FILE.toml", help="Settings, which flags overrule.")
+    parser.add_argument("--config", metavar="FILE.toml", help="Settings, which flags override.")
     groups = {rule.group: None for rule in rules.values()}
     sections = {group: parser.add_argument_group(group) for group in groups}
     for name, rule in rules.items():
@@ -79,7 +79,7 @@ def add_settings(parser: argparse.ArgumentParser, rules: Mapping[str, Rule]) -> 
 
 
 def read_values(options: argparse.Namespace, rules: Mapping[str, Rule]) -> dict[str, Any]:
-    """Return what the settings file gives, overruled by what the flags give."""
+    """Return what the settings file gives, overridden by what the flags give."""
     values = _read_config(options.config, rules) if options.config else {}
     for name, rule in rules.items():
         if name in options:
@@ -111,7 +111,7 @@ def _read_config(path: str, rules: Mapping[str, Rule]) -> dict[str, Any]:
 
 
 def _parsed(text: Any, rule: Rule) -> Any:
-    """Read a number. What is none stays text, for the rule to refuse or to know as its `unset`."""
+    """Parse a number. Anything else stays text, which the rule refuses or takes as `unset`."""
     try:
         return rule.kind(text) if rule.kind in (int, float) else text
     except ValueError:

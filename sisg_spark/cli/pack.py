@@ -17,7 +17,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _pack(options: argparse.Namespace) -> None:
-    """Build what spark-submit ships to executors that have nothing of ours installed."""
+    """Build what spark-submit ships to executors that do not have sisg-spark installed."""
     from sisg_spark.spark import environment  # a packed driver lacks what this imports
 
     environment.pack(folder := Location.of(options.output), overwrite=options.overwrite)

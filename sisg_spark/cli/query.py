@@ -1,4 +1,4 @@
-"""The commands that look into a model."""
+"""The commands that inspect and query a model."""
 
 import argparse
 import json
@@ -19,16 +19,16 @@ log = logging.getLogger(__name__)
 def add_commands(commands: Any) -> None:
     add_model_command(commands, "info", _info)
     nearest = add_model_command(commands, "nearest", _nearest)
-    nearest.add_argument("word", type=_typed)
+    nearest.add_argument("word", type=_as_utf8)
     _add_neighbour_flags(nearest)
     analogy = add_model_command(commands, "analogy", _analogy)
     for name in "abc":
-        analogy.add_argument(name, metavar=name.upper(), type=_typed)
+        analogy.add_argument(name, metavar=name.upper(), type=_as_utf8)
     _add_neighbour_flags(analogy)
-    add_model_command(commands, "explain", _explain).add_argument("word", type=_typed)
+    add_model_command(commands, "explain", _explain).add_argument("word", type=_as_utf8)
 
     tokenize = add_command(commands, "tokenize", _tokenize)
-    tokenize.add_argument("text", nargs="+", type=_typed)
+    tokenize.add_argument("text", nargs="+", type=_as_utf8)
     rules = tokenize.add_mutually_exclusive_group()
     rules.add_argument("--tokenizer", choices=TOKENIZERS, default="words")
     rules.add_argument("--model", help="Use this model's rules.")
@@ -39,7 +39,7 @@ def _add_neighbour_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--min-count", type=int, default=0, help="Leave out rarer words.")
 
 
-def _typed(argument: str) -> str:
+def _as_utf8(argument: str) -> str:
     """Read as UTF-8 what the locale could not decode."""
     return argument.encode(errors="surrogateescape").decode(errors="replace")
 
@@ -79,7 +79,7 @@ def _nearest(options: argparse.Namespace) -> None:
     """List the words nearest to a word, seen or not."""
     model = load(options.model)
     found = model.nearest(options.word, options.k, min_count=options.min_count)
-    _warn_of_zeros(model, [options.word])
+    _warn_if_zero(model, [options.word])
     _print_scored(found, "word", "similarity", as_json=options.json)
 
 
@@ -87,7 +87,7 @@ def _analogy(options: argparse.Namespace) -> None:
     """A is to B as C is to what?"""
     model, words = load(options.model), (options.a, options.b, options.c)
     found = model.analogy(*words, options.k, min_count=options.min_count)
-    _warn_of_zeros(model, list(words))
+    _warn_if_zero(model, list(words))
     _print_scored(found, "word", "similarity", as_json=options.json)
 
 
@@ -95,11 +95,11 @@ def _explain(options: argparse.Namespace) -> None:
     """Rank a word's character n-grams by how much they matter to its vector."""
     model = load(options.model)
     found = model.explain(options.word)
-    _warn_of_zeros(model, [options.word])
+    _warn_if_zero(model, [options.word])
     _print_scored(found, "ngram", "importance", as_json=options.json)
 
 
-def _warn_of_zeros(model: Model, words: list[str]) -> None:
+def _warn_if_zero(model: Model, words: list[str]) -> None:
     for word, vector in zip(words, model.vectors(words), strict=True):
         if not vector.any():
             log.warning(f"{word!r} has no vector: it is unknown, and so are all its n-grams.")

@@ -1,4 +1,4 @@
-"""The commands that take a retrained model to its readers."""
+"""The commands that align, compare and publish models, and manage their versions."""
 
 import argparse
 import json
@@ -17,6 +17,7 @@ from sisg_spark.cli.options import (
 )
 from sisg_spark.display.tables import TextTable, joined, printable
 from sisg_spark.errors import RefusedError
+from sisg_spark.evaluation.scores import label
 from sisg_spark.lookup.vectors import Vectors
 from sisg_spark.model.root import Pointer, Root
 from sisg_spark.model.stored import StoredModel
@@ -42,7 +43,7 @@ _MARKS = {True: "passed", False: "FAILED", None: "note"}
 
 def add_commands(commands: Any) -> None:
     parser = add_model_command(commands, "align", _align)
-    parser.add_argument("--to", required=True, metavar="MODEL", help="Whose coordinates to take.")
+    parser.add_argument("--to", required=True, metavar="MODEL", help="The model to align to.")
     add_output_flags(parser, "MODEL")
 
     parser = add_command(commands, "drift", _drift)
@@ -51,8 +52,8 @@ def add_commands(commands: Any) -> None:
     add_set_flags(parser)
 
     parser = add_model_command(commands, "publish", _publish)
-    parser.add_argument("--to", required=True, metavar="ROOT", help="It is made if it is new.")
-    parser.add_argument("--force", action="store_true", help="Publish whatever the gate says.")
+    parser.add_argument("--to", required=True, metavar="ROOT", help="Created if it is missing.")
+    parser.add_argument("--force", action="store_true", help="Publish even if the gate fails.")
     parser.add_argument("--dry-run", action="store_true", help="Only apply the gate.")
     add_set_flags(parser)
     add_settings(parser, GATE_RULES)
@@ -64,9 +65,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("version", metavar="VERSION")
     parser.add_argument("--undo", action="store_true", help="Let it be pruned again.")
     add = _add_root_command(commands, "prune", _prune).add_argument
-    text = "Keep versions that were current within so many days. Default: 7."
+    text = "Keep versions that were current within this many days. Default: 7."
     add("--keep-days", type=float, default=7, metavar="DAYS", help=text)
-    add("--dry-run", action="store_true", help="Only list what would go.")
+    add("--dry-run", action="store_true", help="Only list what would be deleted.")
 
 
 def _add_root_command(commands: Any, name: str, run: Run) -> argparse.ArgumentParser:
@@ -103,22 +104,22 @@ def _publish(options: argparse.Namespace) -> None:
     thresholds, sets = Thresholds(**read_values(options, GATE_RULES)), read_sets(options)
     model, root = StoredModel.checked(Location.of(options.model)), Root(Location.of(options.to))
     publication = Publication(model, root, sets, thresholds, options.force)
-    verdict = publication.rehearse() if options.dry_run else publication.carry_out()
-    rows = [(check.name, _MARKS[check.passed], check.finding) for check in verdict.checks]
+    verdict = publication.dry_run() if options.dry_run else publication.publish()
+    rows = [(label(check.name), _MARKS[check.passed], check.finding) for check in verdict.checks]
     if options.json:
         print(json.dumps(to_json(verdict)))
     elif rows:
         print(TextTable(("check", "", ""), rows).text())
-    failures = printable(" ".join(f"[{check.name}: {check.finding}]" for check in verdict.failed))
+    failures = printable(" ".join(f"[{label(c.name)}: {c.finding}]" for c in verdict.failed))
     if verdict.outcome == "refused":
         raise RefusedError(
             f"The gate refused this model: {failures}. {verdict.previous} stays current. "
-            "--force overrules the gate."
+            "--force overrides the gate."
         )
     if failures:
-        log.warning(f"--force overrules the gate: {failures}.")
-    if verdict.previous and (notes := [c.name for c in verdict.checks if c.passed is None]):
-        log.warning(f"The gate did not vouch for: {printable(', '.join(notes))}.")
+        log.warning(f"--force overrides the gate: {failures}.")
+    if verdict.previous and (notes := [label(c.name) for c in verdict.checks if c.passed is None]):
+        log.warning(f"Checks that were skipped or only warn: {printable(', '.join(notes))}.")
     if not options.json:
         print(f"Version {verdict.version} {_OUTCOMES[verdict.outcome]}.")
 

@@ -50,7 +50,7 @@ def _train(options: argparse.Namespace) -> None:
 
 def _sweep(options: argparse.Namespace) -> None:
     """Repeat one of the paper's experiments on your text. The same command resumes."""
-    from sisg_spark.evaluation.sweeps import Sweep
+    from sisg_spark.evaluation.sweeps import Sweep, labelled
 
     inputs, output, master, settings = _job(options, SWEEP_RULES)
     sweep = Sweep(options.experiment, settings, read_sets(options))
@@ -61,7 +61,7 @@ def _sweep(options: argparse.Namespace) -> None:
         folder = locate(spark, output, settings)
         models = run_sweep(spark, inputs, folder, sweep.trainings)
     table = sweep.write(models, folder)
-    print(json.dumps(table.to_json()) if options.json else table.text())
+    print(json.dumps(table.to_json()) if options.json else labelled(table).text())
 
 
 def _job(

@@ -38,7 +38,7 @@ class BinReader:
         if not self._is_signed:
             stream.seek(0)
         elif version > layout.VERSION:
-            raise self._refusal(f"has fastText's format version {version}, which is unknown")
+            raise self._error(f"has fastText's format version {version}, which is unknown")
         self.settings = self._read_settings()
         self._words, self._counts = self._read_dictionary()
         self.invalid_words = 0
@@ -46,10 +46,10 @@ class BinReader:
         words, self._dim = len(self._words), self.settings["dim"]
         self._inputs, rows = self._skip_matrix(size)
         if rows != words + self.settings["buckets"]:
-            raise self._refusal("is damaged: its input matrix does not match its dictionary")
+            raise self._error("is damaged: its input matrix does not match its dictionary")
         self._contexts, rows = self._skip_matrix(size)
         if rows != words or stream.tell() != size:
-            raise self._refusal("is damaged: its output matrix does not match its dictionary")
+            raise self._error("is damaged: its output matrix does not match its dictionary")
         if not self.settings["buckets"] or self.settings["minn"] > self.settings["maxn"]:
             self.settings["maxn"] = 0
         self._buckets = self.settings["buckets"] if self.settings["maxn"] else 0
@@ -104,21 +104,21 @@ class BinReader:
         rows = np.empty((len(span), self._dim), "<f4")
         self._stream.seek(matrix + 4 * self._dim * span.start)
         if self._stream.readinto(rows.data.cast("B")) != rows.nbytes:
-            raise self._refusal("is truncated")
+            raise self._error("is truncated")
         if not np.isfinite([rows.min(), rows.max()]).all():
-            raise self._refusal("holds weights that are not numbers")
+            raise self._error("has NaN or infinite weights")
         return rows
 
     def _read_settings(self) -> dict[str, Any]:
         arguments = layout.Arguments(*self._next(layout.ARGUMENTS))
         if arguments.model == layout.SUPERVISED:
-            raise self._refusal(
+            raise self._error(
                 "is a supervised classifier, perhaps quantised, and not word vectors. Only "
                 "skipgram and cbow models can be imported; its .vec can, if it has one"
             )
         sizes = (arguments.minn, arguments.maxn, arguments.buckets)
         if arguments.model not in layout.ALGORITHMS or min(sizes) < 0:
-            raise self._refusal("is not a fastText model")
+            raise self._error("is not a fastText model")
         for name in ("dim", "maxn"):
             RULES[name].checked(f"{self._file}: {name}", getattr(arguments, name))
         # Under hierarchical softmax the output rows belong to a tree's nodes, not to words.
@@ -129,9 +129,9 @@ class BinReader:
     def _read_dictionary(self) -> tuple[pa.Array, Array]:
         entries, size, _, _ = self._next(layout.DICTIONARY)
         if self._is_signed and self._next(layout.PRUNING)[0] > 0:
-            raise self._refusal(_QUANTISED)
+            raise self._error(_QUANTISED)
         if not 0 < size <= entries:
-            raise self._refusal("is damaged: its dictionary has no words")
+            raise self._error("is damaged: its dictionary has no words")
         words: list[bytes] = []
         counts, block, at = [], b"", 0
         while len(words) < entries:
@@ -139,7 +139,7 @@ class BinReader:
             if end < 0 or end + 1 + layout.ENTRY.size > len(block):
                 more = self._stream.read(_LONGEST_WORD)
                 if not more or len(block) - at > _LONGEST_WORD:
-                    raise self._refusal("is truncated or damaged in its dictionary")
+                    raise self._error("is truncated or damaged in its dictionary")
                 block, at = block[at:] + more, 0
                 continue
             words.append(block[at:end])
@@ -152,23 +152,23 @@ class BinReader:
     def _skip_matrix(self, file_size: int) -> tuple[int, int]:
         """Return where the next matrix's values start, and how many rows it has."""
         if self._is_signed and self._next(layout.QUANTISED)[0]:
-            raise self._refusal(_QUANTISED)
+            raise self._error(_QUANTISED)
         rows, dim = self._next(layout.SHAPE)
         start = self._stream.tell()
         if dim != self._dim or rows < 0:
-            raise self._refusal("is damaged: a matrix has the wrong shape")
+            raise self._error("is damaged: a matrix has the wrong shape")
         if start + 4 * rows * dim > file_size:
-            raise self._refusal("is truncated. Copy it again")
+            raise self._error("is truncated. Copy it again")
         self._stream.seek(start + 4 * rows * dim)
         return start, rows
 
     def _next(self, record: struct.Struct) -> tuple[Any, ...]:
         content = self._stream.read(record.size)
         if len(content) < record.size:
-            raise self._refusal("is truncated. Copy it again")
+            raise self._error("is truncated. Copy it again")
         return record.unpack(content)
 
-    def _refusal(self, what: str) -> UsageError:
+    def _error(self, what: str) -> UsageError:
         return UsageError(f"{self._file} {what}.")
 
 

@@ -33,7 +33,7 @@ def export(source: Location, output: Location, *, overwrite: bool) -> None:
             "give wrong vectors for unseen words. A .vec holds the known words correctly."
         )
     if model.manifest.subwords.jamo:
-        log.warning("fastText cannot reproduce n-grams over jamo, so only known words go.")
+        log.warning("fastText cannot reproduce n-grams over jamo, so only known words are kept.")
     vectors = Vectors.of(model)
     words = vectors.lexicon.words
     if len(refused := words.filter(pc.match_substring_regex(words, _UNWRITABLE[suffix]))):

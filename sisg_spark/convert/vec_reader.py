@@ -28,9 +28,9 @@ class VecReader:
         self._file, self._lines, self.invalid_words = file, self._numbered(stream), 0
         first = next(self._lines, (1, b""))
         fields = first[1].split()
-        self._promised: int | None = None
+        self._declared: int | None = None
         if len(fields) == 2 and all(field.isdigit() for field in fields):
-            self._promised, self._dim = map(int, fields)
+            self._declared, self._dim = map(int, fields)
         elif len(fields) > 1:  # no header, as in GloVe's files
             self._dim, self._lines = len(fields) - 1, itertools.chain([first], self._lines)
         else:
@@ -54,11 +54,11 @@ class VecReader:
             columns = {"word": pa.array(words).take(rows), "vector": vectors[rows]}
             yield "words", columns | {"count": np.zeros(len(rows), np.int64)}
         if total > len(seen):
-            log.warning(f"{total - len(seen):,} word(s) come again. Each keeps its first vector.")
-        if not total or self._promised not in (None, total):
+            log.warning(f"{total - len(seen):,} duplicate word(s). Each keeps its first vector.")
+        if not total or self._declared not in (None, total):
             raise UsageError(
-                f"{self._file} is truncated or damaged: its first line promises "
-                f"{self._promised:,} words, and it has {total:,}."
+                f"{self._file} is truncated or damaged: its header declares "
+                f"{self._declared:,} words, and it has {total:,}."
             )
         yield "subwords", empty_subwords(self._dim)
 
@@ -69,7 +69,7 @@ class VecReader:
                 values = np.array(numbers, np.float32)
         except ValueError:
             values = np.zeros(0, np.float32)
-        *words, last = word.split()  # a word may hold spaces, but one number too many is no word
+        *words, last = word.split()  # a word may hold spaces, but one number too many is an error
         is_valid = len(values) == self._dim and np.isfinite(values).all()
         if not is_valid or (words and _NUMBER.fullmatch(last)):
             raise UsageError(
@@ -77,18 +77,18 @@ class VecReader:
                 f"as a .vec has, but found {line[:40]!r}."
             )
         row[:] = values
-        spelt = word.decode(errors="backslashreplace")
-        self.invalid_words += spelt.encode() != word
-        return spelt
+        decoded = word.decode(errors="backslashreplace")
+        self.invalid_words += decoded.encode() != word
+        return decoded
 
     def _numbered(self, stream: Any) -> Iterator[tuple[int, bytes]]:
         # Latin-1 leaves the bytes as they are, while the wrapper understands every line end.
         text = io.TextIOWrapper(stream, "latin-1")
         for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
             if len(line) == _LONGEST_LINE:
-                raise UsageError(f"{self._file}, line {number:,}: over 2 MB, so this is no .vec.")
+                raise UsageError(f"{self._file}, line {number:,}: over 2 MB, so it is not a .vec.")
             if number > 1 and not line.endswith(("\n", " ")):
-                log.warning(f"{self._file} has no final line end. Check that it is not cut short.")
+                log.warning(f"{self._file} has no final newline. Check that it is not truncated.")
             mark = codecs.BOM_UTF8 if number == 1 else b""
             if content := line.encode("latin-1").removeprefix(mark).strip():
                 yield number, content

@@ -31,7 +31,7 @@ def batched(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(waiting)
 
 
-def summed(tables: Iterable[pa.Table], keys: list[str], figures: list[str]) -> pa.Table:
+def summed(tables: Iterable[pa.Table], keys: list[str], columns: list[str]) -> pa.Table:
     groups = pa.concat_tables(tables).group_by(keys, use_threads=False)
-    sums = groups.aggregate([(figure, "sum") for figure in figures])
-    return sums.select(keys + [f"{f}_sum" for f in figures]).rename_columns(keys + figures)
+    sums = groups.aggregate([(column, "sum") for column in columns])
+    return sums.select(keys + [f"{c}_sum" for c in columns]).rename_columns(keys + columns)

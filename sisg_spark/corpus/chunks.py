@@ -1,4 +1,4 @@
-"""The one pass over the input: text is tokenised and set down in chunks with their own word ids.
+"""The one pass over the input: text is tokenised and written as chunks with their own word ids.
 
 Counting and encoding both read the chunks, so they agree even if the input changes meanwhile.
 """
@@ -31,7 +31,7 @@ _UNSEGMENTED = r"[\p{Han}\p{Hiragana}\p{Katakana}]{7}|[\p{Thai}\p{Lao}\p{Khmer}\
 
 @dataclass
 class InputStats:
-    """What has been read. Readings add up."""
+    """Counts of what has been read. Those of several tasks add up."""
 
     chunks: list[str] = field(default_factory=list)
     sentences: int = 0
@@ -60,8 +60,8 @@ class InputStats:
     def fingerprint(self) -> str:
         return f"{self.checksum:016x}"
 
-    def settle(self, settings: Settings) -> Settings:
-        """Return the settings as they apply: ready-made tokens pass through no tokenizer."""
+    def applied(self, settings: Settings) -> Settings:
+        """Return the effective settings: ready-made tokens pass through no tokenizer."""
         if self.ready_made_tokens:
             return replace(settings, tokenizer="whitespace", spell_digits=False)
         return settings

@@ -46,7 +46,7 @@ class Stream:
 
     @property
     def files(self) -> dict[str, int]:
-        """Each file, with the least size that it has."""
+        """Each file, with its minimum size."""
         hashes = {part.hashes: 1 for part in self.parts if part.hashes}
         return {part.file: part.size * _ID.itemsize for part in self.parts} | hashes
 

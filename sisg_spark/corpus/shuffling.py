@@ -17,7 +17,7 @@ from sisg_spark.ragged import Array, steps
 from sisg_spark.text.strings import to_bytes
 
 _PART_TOKENS = 1 << 21
-_MOST_PARTS = 4096
+_MAX_PARTS = 4096
 _BATCH_IDS = 1 << 23
 _HELD_OUT_TOKENS = 30_000
 _HELD_OUT_SHARE = 0.005
@@ -32,7 +32,7 @@ class Shuffle(NamedTuple):
 
     @staticmethod
     def of(seed: int, tokens_read: int, tokens_kept: int) -> "Shuffle":
-        parts = min(math.ceil(tokens_kept / _PART_TOKENS), _MOST_PARTS)
+        parts = min(math.ceil(tokens_kept / _PART_TOKENS), _MAX_PARTS)
         share = held_out_share(tokens_read)
         return Shuffle(seed, parts, int(share * HASH_RANGE), share * tokens_read / 10)
 

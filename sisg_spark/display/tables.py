@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 
 class TextTable(NamedTuple):
-    """A float is a share of 1, which people are shown times 100. None is no result."""
+    """A float is a fraction, and is shown times 100. None is no result."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
@@ -51,7 +51,7 @@ def shown(cell: Any) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that would steer a terminal."""
+    """Escape control characters, which a terminal would interpret."""
     return re.sub(r"[\0-\x1f\x7f-\x9f\ud800-\udfff]", lambda c: repr(c[0])[1:-1], text)
 
 

@@ -1,7 +1,7 @@
 """The loss on text that training never saw. Models are compared on the same pairs and negatives.
 
 A model keeps the sentences that it held out, each with its hash. Every run holds out the sentences
-whose hash is below its share, so those below the least share are new to all the models compared.
+whose hash is below its share, so those below the smallest share are new to all the models compared.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""How often a misspelt word has its original among its nearest words. This needs no labels."""
+"""How often a misspelled word has its original among its nearest words. This needs no labels."""
 
 import random
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from sisg_spark.text.lexicon import UNKNOWN
 _TYPOS = 1000
 _BATCH = 4096
 _FREQUENT_WORDS = 20_000  # from which the originals come
-_SHORTEST = 5  # one slip leaves too little of a shorter word
+_SHORTEST = 5  # one typo leaves too little of a shorter word
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class Recall:
 
 
 def generate(vectors: Vectors) -> list[tuple[str, str]]:
-    """Return (misspelt, original) for frequent words. No misspelt one is in the vocabulary."""
+    """Return (misspelled, original) for frequent words. No misspelled one is in the vocabulary."""
     frequent = vectors.lexicon.words[:_FREQUENT_WORDS].to_pylist()
     words = [word for word in frequent if len(word) >= _SHORTEST and word[0].isalpha()]
     chosen = random.Random(0).sample(words, min(_TYPOS, len(words)))
-    typos = [_misspelt(word) for word in chosen]
+    typos = [_misspelled(word) for word in chosen]
     is_new = vectors.find(pa.array(typos, pa.string())) == UNKNOWN
     return [(typo, word) for typo, word, new in zip(typos, chosen, is_new, strict=True) if new]
 
@@ -63,7 +63,7 @@ def _ranks(vectors: Vectors, typos: pa.Array, wanted: Array, k: int, *, null_oov
     itself, queries = vectors.find(typos), vectors.of_words(typos)
     if null_oov:
         queries[itself == UNKNOWN] = 0
-    # A slip of case alone is corrected by the tokenizer, so the word itself is the right answer.
+    # A wrong case alone is corrected by the tokenizer, so the word itself is the right answer.
     found = nearest(vectors, queries, k, np.where(itself == wanted, UNKNOWN, itself)[:, None]).words
     owners = np.repeat(np.arange(len(wanted)), found.lengths)
     is_hit, ranks = found.values == wanted[owners], np.full(len(wanted), k)
@@ -71,11 +71,11 @@ def _ranks(vectors: Vectors, typos: pa.Array, wanted: Array, k: int, *, null_oov
     return ranks
 
 
-def _misspelt(word: str) -> str:
+def _misspelled(word: str) -> str:
     """Drop, double, replace or swap one inner letter: for one word, the same in every model."""
-    chance = random.Random(word)
-    at = chance.randrange(1, len(word) - 1)
+    rng = random.Random(word)
+    at = rng.randrange(1, len(word) - 1)
     before, letter, following, after = word[:at], word[at], word[at + 1], word[at + 2 :]
-    slips = ("", 2 * letter, chance.choice(word))
-    middle = chance.choice([*(slip + following for slip in slips), following + letter])
+    edits = ("", 2 * letter, rng.choice(word))
+    middle = rng.choice([*(edit + following for edit in edits), following + letter])
     return before + middle + after

@@ -18,7 +18,7 @@ from sisg_spark.model.stored import StoredModel
 from sisg_spark.storage.location import Location, check_new_file
 
 _WORDS = 12  # in each list of examples
-_FUNCTION_WORDS = 200  # about so many of the commonest words have dull neighbours
+_STOP_WORDS = 200  # about this many of the most frequent words have uninformative neighbours
 
 
 def write_report(stored: StoredModel, sets: Sets, output: Location, *, overwrite: bool) -> None:
@@ -27,8 +27,8 @@ def write_report(stored: StoredModel, sets: Sets, output: Location, *, overwrite
     sets = sets.with_typos_of(vectors)
     scores = sets.score(vectors)
     size = len(vectors.lexicon.words)
-    first = min(_FUNCTION_WORDS, size // 10)
-    frequent, middling, rare = (
+    first = min(_STOP_WORDS, size // 10)
+    frequent, mixed, rare = (
         vectors.lexicon.words.take(_spread(*ranks)).to_pylist()
         for ranks in ((first, min(10 * first + _WORDS, size)), (first, size), (size * 3 // 4, size))
     )
@@ -48,9 +48,9 @@ def write_report(stored: StoredModel, sets: Sets, output: Location, *, overwrite
         neighbours={
             "Frequent words": [(word, None, model.nearest(word, 6)) for word in frequent],
             "Rare words": [(word, None, model.nearest(word, 6)) for word in rare],
-            "Misspelt words": [(typo, word, model.nearest(typo, 6)) for typo, word in typos],
+            "Misspelled words": [(typo, word, model.nearest(typo, 6)) for typo, word in typos],
         },
-        ngrams=[(word, found[:5]) for word in middling if (found := model.explain(word))],
+        ngrams=[(word, found[:5]) for word in mixed if (found := model.explain(word))],
     )
     with output.replacing() as file:
         file.write(page.encode())

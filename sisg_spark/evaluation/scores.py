@@ -1,5 +1,6 @@
 """One model's scores on several sets."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
@@ -16,6 +17,11 @@ from sisg_spark.storage.records import to_json
 
 ANALOGY_WORDS = 300_000  # as in gensim
 _GENERATED = "generated typos"
+
+
+def label(key: str) -> str:
+    """Return a figure's printed name. JSON and CSV keep the released key for recall."""
+    return re.sub(r" mended$", " recall", key)
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ class Sets:
         return bool(self.similarity or self.analogies or self.misspellings)
 
     def with_typos_of(self, vectors: Vectors) -> "Sets":
-        """Add misspellings of this model's words, unless the user has brought some."""
+        """Add misspellings of this model's words, unless the user gave some."""
         typos = self.misspellings or {_GENERATED: misspellings.generate(vectors)}
         return replace(self, misspellings=typos)
 

@@ -26,13 +26,13 @@ def read_pairs(
 ) -> list[Pair]:
     """Return the pairs of a table that has two words and, somewhere after them, a score.
 
-    With `if_unclear`, `score_column` applies only where the file does not settle the choice.
+    With `if_unclear`, `score_column` applies only where the file is ambiguous.
     """
     tables = tables_of(read_lines(file, encoding))
     rows = max(tables + [_score_last(table) for table in tables], key=_scored_rows)
     starts = Counter(at for row in rows if (at := _words_start(row.cells)) is not None)
     if not starts:
-        raise UsageError(f"{file} is no similarity set: no line has two words and then a score.")
+        raise UsageError(f"{file} is not a similarity set: no line has two words and a score.")
     [(first, _)] = starts.most_common(1)
     numeric = _numeric_columns([r for r in rows if _words_start(r.cells) == first], first + 2)
     body = next((at for at, row in enumerate(rows) if _is_pair(row.cells, first, numeric)), 0)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sisg_spark.display.tables import TextTable
 from sisg_spark.errors import UsageError
 from sisg_spark.evaluation import plots
-from sisg_spark.evaluation.scores import Sets
+from sisg_spark.evaluation.scores import Sets, label
 from sisg_spark.lookup.vectors import Vectors
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Settings
@@ -90,8 +90,8 @@ class Sweep:
         ]
         header = (*Point._fields, "tokens", *names, *(f"{n} asked" for n in sets.analogies))
         table = TextTable(header, rows)
-        panels = {n: self._panel({p: scores[n] for p, scores in figures.items()}) for n in names}
-        (folder / f"{self.experiment}.md").write(table.markdown().encode())
+        panels = {label(n): self._panel({p: s[n] for p, s in figures.items()}) for n in names}
+        (folder / f"{self.experiment}.md").write(labelled(table).markdown().encode())
         (folder / f"{self.experiment}.csv").write(table.csv().encode())
         (folder / f"{self.experiment}.png").write(plots.render(panels, "png"))
         return table
@@ -106,3 +106,7 @@ class Sweep:
         for point in self.points:
             series.setdefault(point.model, []).append(scores.get(point))
         return partial(plots.lines, x=_PERCENTAGES, series=series, label="% of corpus", log=True)
+
+
+def labelled(table: TextTable) -> TextTable:
+    return table._replace(header=[label(key) for key in table.header])

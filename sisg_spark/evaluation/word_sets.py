@@ -34,7 +34,7 @@ def read_analogies(file: Location, encoding: str) -> dict[str, list[list[str]]]:
 
 
 def read_misspellings(file: Location, encoding: str) -> list[tuple[str, str]]:
-    """Return (misspelt, original) for each line. A header may name them among other columns."""
+    """Return (misspelled, original) for each line. A header may name them among other columns."""
     lines = [(line, text.replace("->", "\t")) for line, text in read_lines(file, encoding)]
     lines = [(line, text) for line, text in lines if not text.lstrip('"').startswith("#")]
     tables = tables_of(lines)
@@ -43,7 +43,7 @@ def read_misspellings(file: Location, encoding: str) -> list[tuple[str, str]]:
     pairs = []
     for line, cells in rows:
         if len(words := filled(cells)) != 2:
-            raise UsageError(f"{file}, line {line}: expected a misspelt word and its original.")
+            raise UsageError(f"{file}, line {line}: expected a misspelled word and its original.")
         pairs.append((words[0], words[1]))
     if not pairs:
         raise UsageError(f"{file} has no misspellings.")
@@ -51,7 +51,7 @@ def read_misspellings(file: Location, encoding: str) -> list[tuple[str, str]]:
 
 
 def _named_columns(rows: list[Record]) -> list[Record] | None:
-    """Return the misspelt and the original word of the rows under a header that names them."""
+    """Return the misspelled and the original word of the rows under a header that names them."""
     for at, (_, names) in enumerate(rows[: HEADER_ROWS + 1]):
         wrong, right = (
             [column for column, name in enumerate(names) if pattern.fullmatch(name)]

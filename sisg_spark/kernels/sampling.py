@@ -100,7 +100,7 @@ def subsample(tokens: Array, sampler: Sampler) -> int:
 
 @kernel
 def draw_examples(words: Array, position: int, sampler: Sampler, buffer: Examples) -> int:
-    """Fill `buffer` with examples from `words[position:]`, and return where to go on."""
+    """Fill `buffer` with examples from `words[position:]`, and return where to continue."""
     options = sampler.options
     around, centre = buffer.targets[:, 0], buffer.sources
     if options.cbow:
@@ -145,8 +145,8 @@ def _window(words: Array, position: int, reach: int) -> tuple[int, int]:
 def _hand_out_negatives(sampler: Sampler, targets: Array) -> None:
     """Give each pair its negatives, of which only one in `reuse` is a row not yet in cache.
 
-    The other turns go to older members of the pool, evenly spaced. So each negative is used
-    exactly `reuse` times, about POOL turns apart and therefore against different centre words.
+    The other draws go to older members of the pool, evenly spaced. So each negative is used
+    exactly `reuse` times, about POOL draws apart and therefore against different centre words.
     """
     reuse = sampler.options.reuse
     spacing = POOL // reuse

@@ -96,7 +96,7 @@ def _score(
     loss = curvature = np.float32(0)
     for j in range(len(targets)):
         target = np.uint32(targets[j])
-        if j > 0 and target == targets[0]:  # the true word is no negative
+        if j > 0 and target == targets[0]:  # the true word is not a negative
             counters.gains[j] = 0
             continue
         wrong_way = np.float32(-1 if j == 0 else 1)

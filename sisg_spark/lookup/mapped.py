@@ -27,7 +27,7 @@ from sisg_spark.text.lexicon import UNKNOWN, Lexicon
 from sisg_spark.text.strings import from_bytes, to_bytes
 
 _DEFAULT_SIZE = "20g"
-_MOST_INDEXED_BUCKETS = 1 << 24
+_MAX_INDEXED_BUCKETS = 1 << 24
 _LAYOUT = 1  # of an unpacked copy
 
 
@@ -128,7 +128,7 @@ def _write(model: Location, manifest: Manifest, folder: Path) -> None:
 
 
 def _rows_by_bucket(reached: Array, buckets: int) -> Array:
-    if buckets > _MOST_INDEXED_BUCKETS or not len(reached):
+    if buckets > _MAX_INDEXED_BUCKETS or not len(reached):
         return np.zeros(0, np.int32)
     rows = np.full(buckets, UNKNOWN, np.int32)
     rows[reached] = np.arange(len(reached))

@@ -78,7 +78,7 @@ class Model:
         return self._nearest_to((vectors[1] - vectors[0] + vectors[2])[None], given, k, min_count)
 
     def explain(self, word: str) -> list[tuple[str, float]]:
-        """Rank a word's n-grams by how far its vector turns without each: 1 - cosine."""
+        """Rank a word's n-grams by how far its vector moves without each: 1 - cosine."""
         return importances(self._vectors, _column([word]))
 
     def _nearest_to(

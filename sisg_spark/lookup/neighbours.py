@@ -21,7 +21,7 @@ def nearest(
 ) -> Neighbours:
     """Find each query's `k` nearest among the first `candidates` words. A zero vector has none.
 
-    `excluded` has a row for each query, of positions that are no answer to it; -1 is padding.
+    `excluded` has a row for each query, of positions to leave out of its answer; -1 is padding.
     """
     size = len(vectors.lexicon.words) if candidates is None else candidates
     k = min(k, size)
@@ -59,7 +59,7 @@ def _best(
         owners = np.concatenate([np.repeat(rows, k), query])
         all_words = np.concatenate([words.ravel(), word + start])
         all_cosines = np.concatenate([cosines.ravel(), scores[query, word]])
-        order = np.lexsort((-all_cosines, owners))  # stable, so a tie goes to the commoner word
+        order = np.lexsort((-all_cosines, owners))  # stable, so the more frequent word wins a tie
         best = order[np.searchsorted(owners[order], rows)[:, None] + np.arange(k)]
         words, cosines = all_words[best], all_cosines[best]
     return words, cosines

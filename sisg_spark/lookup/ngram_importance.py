@@ -29,6 +29,6 @@ def importances(vectors: Vectors, word: pa.Array) -> list[tuple[str, float]]:
     np.subtract.at(without, owners, vectors.ngram_rows.take(rows[trained]))
     # Where nothing else is trained, what is left is rounding error, and has no direction.
     without[np.linalg.norm(without, axis=1) < 1e-5 * np.linalg.norm(total)] = 0
-    turns = (1 - unit(without) @ unit(total)[0]).clip(0)
-    ranked = zip(distinct.dictionary.to_pylist(), turns.tolist(), strict=True)
+    distances = (1 - unit(without) @ unit(total)[0]).clip(0)
+    ranked = zip(distinct.dictionary.to_pylist(), distances.tolist(), strict=True)
     return sorted(ranked, key=lambda pair: -pair[1])

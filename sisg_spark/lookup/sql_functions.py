@@ -18,7 +18,7 @@ from sisg_spark.storage.location import Location
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.tokenizers import Tokens
 
-MOST_NEIGHBOURS = 10_000
+MAX_NEIGHBOURS = 10_000
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ class SqlFunctions:
         wanted = k.cast(pa.int64()).fill_null(0).to_numpy().clip(0)
         vectors = _open(self)
         most = min(int(wanted.max(initial=0)), len(vectors.lexicon.words))
-        if most > MOST_NEIGHBOURS:
-            raise UsageError(f"k must be at most {MOST_NEIGHBOURS:,}, not {wanted.max():,}.")
+        if most > MAX_NEIGHBOURS:
+            raise UsageError(f"k must be at most {MAX_NEIGHBOURS:,}, not {wanted.max():,}.")
         distinct = distinct_texts(_text(words))
         itself = vectors.find(distinct.dictionary)
         found = nearest(vectors, vectors.of_words(distinct.dictionary), most, itself[:, None])
@@ -89,16 +89,16 @@ class SqlFunctions:
 
 
 @lru_cache(maxsize=16)
-def _open(served: SqlFunctions) -> Vectors:
-    if unpacked := map_if_cached(served.version):
+def _open(model: SqlFunctions) -> Vectors:
+    if unpacked := map_if_cached(model.version):
         return Vectors(unpacked)
-    manifest = read_manifest(served.location)
-    if manifest.version != served.version:
+    manifest = read_manifest(model.location)
+    if manifest.version != model.version:
         raise UsageError(
-            f"The model at {served.location} was replaced after it was registered, and this "
-            f"machine has no copy of version {served.version}. Register it again."
+            f"The model at {model.location} was replaced after it was registered, and this "
+            f"machine has no copy of version {model.version}. Register it again."
         )
-    return Vectors(map_model(served.location, manifest))
+    return Vectors(map_model(model.location, manifest))
 
 
 def _text(column: pa.Array) -> pa.Array:

@@ -1,4 +1,4 @@
-"""Copying a model, checked on the way and whole on arrival."""
+"""Copying a model, with checksums verified, and installed atomically."""
 
 from dataclasses import replace
 

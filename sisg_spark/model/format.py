@@ -55,7 +55,7 @@ class StoredFile:
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
-    """Says that a model is whole, and what it is. It is written last."""
+    """Says that a model is complete, and what it is. It is written last."""
 
     created: str = field(default_factory=now)
     started: str = ""  # when its run began to read the input; empty if it was not trained here
@@ -90,7 +90,7 @@ class Manifest:
     @property
     def version(self) -> str:
         """Identify the model by what decides its answers, wherever and whenever it was written."""
-        # StoredModel manifests are checked against this, so what goes in must never change.
+        # Stored manifests are checked against this, so what goes in must never change.
         ngrams = {key: getattr(self.subwords, key) for key in ("minn", "maxn", "buckets", "jamo")}
         tokens = {key: getattr(self.tokenizer, key) for key in ("name", "version", "spell_digits")}
         served = [[file.rows, file.sha256] for file in self.served]

@@ -1,10 +1,10 @@
 """A root's layout, for reader and writer alike: immutable versions, and one pointer.
 
 ROOT/versions/VERSION/            a model
-ROOT/pointer/NUMBER-UNIQUE.json   the pointer after each change; the highest number holds
+ROOT/pointer/NUMBER-UNIQUE.json   the pointer after each change; the highest number is current
 ROOT/lease/                       which process may write
 
-Records are only ever added, and each is whole when it appears. So a reader needs no lock.
+Records are only ever added, and each is complete when it appears. So a reader needs no lock.
 """
 
 import re
@@ -24,9 +24,9 @@ _RECORD = re.compile(r"(\d{10})-[0-9a-f]{12}\.json")
 class Version:
     version: str
     run: str
-    started: str  # when its run did
+    started: str  # when its run started
     published: str
-    retired: str | None = None  # when it last ceased to be current
+    retired: str | None = None  # when it last stopped being current
     pinned: bool = False
     rolled_back: bool = False
     pruned: bool = False  # only a rolled-back version is remembered after its files have gone
@@ -46,7 +46,7 @@ class Pointer:
 
     @property
     def previous(self) -> Version | None:
-        """Where a rollback leads."""
+        """The version that a rollback makes current."""
         earlier = self.kept[: self.kept.index(self.find(self.current))]
         return next((version for version in reversed(earlier) if not version.rolled_back), None)
 
@@ -86,7 +86,7 @@ class Root:
         return self.versions / version
 
     def pointer(self) -> Pointer | None:
-        """Return the record that holds, or None where nothing has been published."""
+        """Return the current record, or None where nothing has been published."""
         if not (names := self._record_names()):
             return None
         file = self.records / names[-1]
@@ -99,12 +99,12 @@ class Root:
             return self.pointer() if names != self._record_names() else None
         except DamagedRecordError as error:
             raise UsageError(
-                f"{file} is damaged ({error}). Delete it, and the record before it holds again."
+                f"{file} is damaged ({error}). Delete it, and the previous record applies again."
             ) from None
         return pointer
 
     def point(self, pointer: Pointer) -> None:
-        """Add the next record. Should another writer have got there too, withdraw it."""
+        """Add the next record. If another writer added one at the same time, withdraw it."""
         file = self.records.make_folder() / f"{pointer.number:010}-{unique()}.json"
         write_versioned(file, ROOT_VERSION, pointer)
         if [name for name in self._record_names() if int(name[:10]) >= pointer.number][1:]:

@@ -1,4 +1,4 @@
-"""Putting a finished model in place, so that a reader finds the old one or the new, whole.
+"""Putting a finished model in place, so that a reader finds the old one or the new, never a mix.
 
 OUTPUT.sisg-work/lease/     which process may write
 OUTPUT.sisg-work/model/     the model while it is written
@@ -24,7 +24,7 @@ from sisg_spark.storage.location import Location
 
 
 class StagingArea:
-    """The right to write one output, while it is open, and a folder in which to prepare it."""
+    """The lease on one output, and a folder in which to prepare the model."""
 
     def __init__(self, output: Location) -> None:
         if not output.name:
@@ -51,7 +51,7 @@ class StagingArea:
             yield
         finally:
             try:
-                with contextlib.suppress(OSError, UsageError):  # the next run tidies what is left
+                with contextlib.suppress(OSError, UsageError):  # the next run cleans up the rest
                     if self.lease.held:
                         self._recover()
             finally:
@@ -79,7 +79,7 @@ class StagingArea:
             )
 
     def _holds_a_model(self, names: set[str]) -> bool:
-        """Whether the output is ours. Its manifest may be damaged: retraining is the remedy."""
+        """Whether the output is ours. Its manifest may be damaged: retraining fixes that."""
         tables = names & set(TABLES)
         inner = [f"{t}/{entry.name}" for t in tables for entry in (self.output / t).entries()]
         return MANIFEST in names and any(map(FILE_NAME.fullmatch, inner))
@@ -101,13 +101,13 @@ class StagingArea:
         """Make the staged files that `manifest` lists the model at the output.
 
         The new files join the old under their own names, and writing the manifest switches over.
-        The staged manifest stays until the end, as the record from which `_recover` tidies up.
+        The staged manifest stays until the end, as the record from which `_recover` cleans up.
         """
         staging, output = self.folder, self.output
         self.lease.check()
         self.check_output(overwrite=self._overwrite)  # much time may have passed
         if not _has_all(staging, manifest):
-            raise TransientError(f"Files have gone from {staging}. Run the same command again.")
+            raise TransientError(f"Files are missing in {staging}. Run the same command again.")
         _keep_only(staging, manifest)
         write_manifest(staging, manifest)
         if output.has_folders and not output.exists():
@@ -139,7 +139,7 @@ class StagingArea:
 
 @contextlib.contextmanager
 def new_model(output: Location, *, overwrite: bool) -> Iterator[StagingArea]:
-    """Yield an empty staging for a model that this one process writes and installs."""
+    """Yield an empty staging area for a model that this one process writes and installs."""
     staging = StagingArea(output)
     with staging.held():
         staging.check_output(overwrite=overwrite)

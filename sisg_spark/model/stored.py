@@ -43,7 +43,7 @@ class StoredModel(NamedTuple):
 
     @staticmethod
     def checked(location: Location, version: str | None = None) -> "StoredModel":
-        """Do as `at` does, and check the files against the manifest."""
+        """Like `at`, but also check the files against the manifest."""
         model = StoredModel.at(location, version)
         _verify(*model)
         return model
@@ -54,7 +54,7 @@ class StoredModel(NamedTuple):
         return np.array(self.manifest.offset or [0] * self.manifest.dim, np.float32)
 
     def has(self, table: str) -> bool:
-        """Users may delete a table that look-up does without."""
+        """Users may delete a table that look-up does not need."""
         return bool(self.manifest.table(table) and (self.location / table).entries())
 
     def present_files(self) -> list[StoredFile]:
@@ -68,7 +68,7 @@ class StoredModel(NamedTuple):
 def _verify(model: Location, manifest: Manifest) -> None:
     """Check every file against the manifest, unless none was touched since the last check here.
 
-    A table that look-up does without may be absent, but only as a whole.
+    A table that look-up does not need may be absent, but only as a whole.
     """
     present = {entry.name: entry for entry in model.entries(recursive=True)}
     tables = {name.partition("/")[0] for name in present} | {"words", "subwords"}

@@ -1,1 +1,1 @@
-"""Retraining that is safe to leave alone: alignment, drift, the gate, and published versions."""
+"""Safe unattended retraining: alignment, drift, the gate, and published versions."""

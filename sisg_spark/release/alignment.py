@@ -1,7 +1,7 @@
 """Rotating a model onto another, so that vectors stored from the other stay comparable.
 
-Every table turns by the same orthogonal matrix. So no cosine within the model changes, unseen
-words turn with the rest, and training can go on from it.
+Every table is rotated by the same orthogonal matrix. So no cosine within the model changes, unseen
+words rotate with the rest, and training can continue from it.
 """
 
 import logging
@@ -22,8 +22,8 @@ from sisg_spark.storage.location import Location
 from sisg_spark.text.lexicon import UNKNOWN
 
 log = logging.getLogger(__name__)
-_ANCHORS = 10_000  # rarer words are placed too loosely to steer by
-_TURNING = {"words", "subwords", "training"}
+_ANCHORS = 10_000  # rarer words' vectors are too noisy to align on
+_ROTATED_TABLES = {"words", "subwords", "training"}
 
 
 class Anchors(NamedTuple):
@@ -69,14 +69,14 @@ def align(
     rotation = anchors.rotation
     with new_model(output, overwrite=overwrite) as staging:
         files = [
-            _turned(model, file, number, rotation, staging.folder)
+            _rotated(model, file, number, rotation, staging.folder)
             for number, file in enumerate(model.present_files())
         ]
         offset = (model.offset @ rotation).tolist() if model.manifest.offset else []
         to = target.manifest.version
         manifest = replace(model.manifest, offset=offset, aligned_to=to, files=files)
         staging.install(manifest)
-    cosines = (float(anchors.cosines(turn).mean()) for turn in (None, rotation))
+    cosines = (float(anchors.cosines(each).mean()) for each in (None, rotation))
     return Alignment(manifest.version, to, len(anchors.words), *cosines)
 
 
@@ -90,14 +90,14 @@ def _anchors(model: StoredModel, target: StoredModel) -> Anchors:
     if not len(anchors.words):
         raise UsageError("The two models have no word in common, so nothing can align them.")
     if len(anchors.words) < dim:
-        log.warning(f"Only {len(anchors.words)} words are shared: too few to fix a rotation.")
+        log.warning(f"Only {len(anchors.words)} words are shared: too few for a unique rotation.")
     return anchors
 
 
-def _turned(
+def _rotated(
     model: StoredModel, file: StoredFile, number: int, rotation: Array, folder: Location
 ) -> StoredFile:
-    if file.table not in _TURNING or not file.rows:
+    if file.table not in _ROTATED_TABLES or not file.rows:
         return copy_file(model, file, folder)
     batches, columns = list(read_part(model.location, file)), {}
     for name, first in batches[0].items():

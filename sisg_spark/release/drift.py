@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from sisg_spark.display.tables import TextTable
 from sisg_spark.errors import NoLossError
-from sisg_spark.evaluation.scores import Sets
+from sisg_spark.evaluation.scores import Sets, label
 from sisg_spark.lookup.neighbours import nearest
 from sisg_spark.lookup.vectors import Vectors
 from sisg_spark.model.stored import StoredModel
@@ -19,10 +19,10 @@ from sisg_spark.release.alignment import Anchors
 from sisg_spark.text.lexicon import UNKNOWN
 
 _EXAMPLES = 20
-_LEAST_ASKED = 100  # analogies, or a single answer would be worth a point
+_MIN_ASKED = 100  # analogies, or a single answer would be worth a point
 _PROBES = 1000  # words whose neighbours are compared
 _NEIGHBOURS = 10
-_NEIGHBOUR_WORDS = 200_000  # the most frequent, among which they are sought
+_NEIGHBOUR_WORDS = 200_000  # the most frequent, among which they are searched for
 
 Value = TypeVar("Value")
 
@@ -69,8 +69,8 @@ class Drift:
         changes += [("words", *self.words)]
         changes += [(f"  in {name}", *change) for name, change in self.scripts.items()]
         changes += [("held-out loss", *(f"{x:.4f}" for x in self.loss))] if self.loss else []
-        changes += [(name, *change) for name, change in self.scores.items()]
-        likeness = {
+        changes += [(label(name), *change) for name, change in self.scores.items()]
+        measures = {
             "mean cosine, as stored": self.stored_cosine,
             "mean cosine, once aligned": self.aligned_cosine,
             f"overlap of the {_NEIGHBOURS} nearest words": self.neighbour_overlap,
@@ -83,7 +83,7 @@ class Drift:
         return [
             TextTable(("", *self.version), changes),
             TextTable(("", "words", "% of tokens", "most frequent"), missing),
-            TextTable(("frequent words", ""), [(n, x and f"{x:.3f}") for n, x in likeness.items()]),
+            TextTable(("frequent words", ""), [(n, x and f"{x:.3f}") for n, x in measures.items()]),
             TextTable(("moved most", "cosine", "was near", "is near"), moved),
         ]
 
@@ -104,7 +104,7 @@ def measure_drift(old: StoredModel, new: StoredModel, sets: Sets) -> Drift:
         loss, why_no_loss = None, str(error)
     scripts = _scripts(before), _scripts(after)
     sets = sets.known_to(before).known_to(after)
-    figures = [sets.score(vectors).figures(_LEAST_ASKED) for vectors in (before, after)]
+    figures = [sets.score(vectors).figures(_MIN_ASKED) for vectors in (before, after)]
     is_same_space = is_shared and before.dim == after.dim
     return Drift(
         version=Change(old.manifest.version, new.manifest.version),

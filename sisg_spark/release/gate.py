@@ -9,8 +9,8 @@ from sisg_spark.model.stored import StoredModel
 from sisg_spark.release.drift import Drift, measure_drift
 from sisg_spark.release.thresholds import Thresholds
 
-_LEAST_SCRIPT_WORDS = 3  # and half a percent of the vocabulary; fewer come and go by chance
-_LEAST_SCRIPT_SHARE = 0.005
+_MIN_SCRIPT_WORDS = 3  # and half a percent of the vocabulary; fewer come and go by chance
+_MIN_SCRIPT_SHARE = 0.005
 _ALIGNED_WITHIN = 0.1  # of the cosine that the best rotation gives
 
 
@@ -30,7 +30,7 @@ def apply_gate(
 
 
 def _interface(old: Manifest, new: Manifest) -> Iterator[Check]:
-    """Refuse what would change readers' answers in kind."""
+    """Refuse changes that would break readers."""
     if old.dim != new.dim:
         yield Check("dim", False, f"{old.dim} became {new.dim}")
     if old.subwords.maxn and not new.subwords.maxn:
@@ -59,7 +59,7 @@ def _vocabulary(drift: Drift, limits: Thresholds) -> Iterator[Check]:
 def _scripts(drift: Drift, limits: Thresholds) -> Iterator[Check]:
     for name, (old, new) in drift.scripts.items():
         shares = old / drift.words.old, new / drift.words.new
-        if old >= _LEAST_SCRIPT_WORDS and shares[0] >= _LEAST_SCRIPT_SHARE:
+        if old >= _MIN_SCRIPT_WORDS and shares[0] >= _MIN_SCRIPT_SHARE:
             # A script that kept its words has not collapsed, however much the others grew.
             drop = 1 - max(shares[1] / shares[0], new / old)
             yield Check(

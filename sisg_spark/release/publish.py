@@ -14,7 +14,7 @@ from sisg_spark.release.gate import Check, apply_gate
 from sisg_spark.release.thresholds import Thresholds
 from sisg_spark.release.versions import Writer, writing
 
-_FIRST = "the root has no version yet with which to compare this one"
+_FIRST = "the root has no version yet to compare this one with"
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,16 @@ class Publication:
     thresholds: Thresholds
     force: bool
 
-    def rehearse(self) -> Verdict:
+    def dry_run(self) -> Verdict:
         """Apply the gate, and change nothing."""
         self._check_root()
-        return self._judge(self.root.pointer())
+        return self._verdict(self.root.pointer())
 
-    def carry_out(self) -> Verdict:
-        """The gate runs under the lease, so of two publishes the later is judged by the earlier."""
+    def publish(self) -> Verdict:
+        """The gate runs under the lease, so concurrent publishes are compared in order."""
         self._check_root()
         with writing(self.root) as writer:
-            verdict = self._judge(writer.pointer)
+            verdict = self._verdict(writer.pointer)
             if verdict.outcome != "refused":
                 self._store(writer)
             if verdict.outcome != "passed":
@@ -63,7 +63,7 @@ class Publication:
         if is_file or any(e.name not in ours and e.name[0] not in "._" for e in place.entries()):
             raise UsageError(f"{place} exists and is not a root. Publish to a new or empty folder.")
 
-    def _judge(self, pointer: Pointer | None) -> Verdict:
+    def _verdict(self, pointer: Pointer | None) -> Verdict:
         version = self.model.manifest.version
         if not pointer:
             return Verdict(version, None, "passed", [Check("gate", None, _FIRST)])
@@ -81,7 +81,7 @@ class Publication:
         return apply_gate(current, self.model, self.sets, self.thresholds)
 
     def _store(self, writer: Writer) -> None:
-        """Copy the model, unless a whole copy is there. So this also mends a damaged version."""
+        """Copy the model, unless a valid copy is there. So this also repairs a damaged version."""
         version = self.model.manifest.version
         folder = self.root.folder(version)
         with contextlib.suppress(UsageError):
@@ -92,12 +92,12 @@ class Publication:
         write_manifest(folder, copy_tables(self.model, folder))
         StoredModel.checked(folder, version)
 
-    def _point(self, writer: Writer, overruled: list[str]) -> None:
+    def _point(self, writer: Writer, overridden: list[str]) -> None:
         manifest, history = self.model.manifest, writer.pointer.versions if writer.pointer else []
         others = [version for version in history if version.version != manifest.version]
         is_pinned = any(v.pinned for v in history if v.version == manifest.version)
         new = Version(manifest.version, manifest.run, manifest.run_time, now(), pinned=is_pinned)
-        despite = f" by force, despite: {', '.join(overruled)}" if overruled else ""
+        despite = f" by force, despite: {', '.join(overridden)}" if overridden else ""
         writer.commit(f"published{despite}", manifest.version, [*others, new])
 
 

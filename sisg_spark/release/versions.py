@@ -16,17 +16,17 @@ from sisg_spark.model.stored import StoredModel
 from sisg_spark.storage.lease import Lease
 
 log = logging.getLogger(__name__)
-_PATIENCE_SECONDS = 900
+_TIMEOUT_SECONDS = 900
 
 
 class Writer:
-    """The right to change a root, and its pointer as it stood when that was won."""
+    """A root's lease, and its pointer as it was when the lease was acquired."""
 
     def __init__(self, root: Root, lease: Lease) -> None:
         self._root, self.lease, self.pointer = root, lease, root.pointer()
 
     def commit(self, change: str, current: str, versions: list[Version]) -> Pointer:
-        """Add a record, noting when the version that was current ceased to be."""
+        """Add a record, with the time at which the current version is retired."""
         retiring = self.pointer and self.pointer.current
         versions = [
             replace(v, retired=None if v.version == current else now())
@@ -43,7 +43,7 @@ class Writer:
 @contextlib.contextmanager
 def writing(root: Root) -> Iterator[Writer]:
     """Wait for any other writer, and keep others waiting."""
-    deadline, said = time.monotonic() + _PATIENCE_SECONDS, False
+    deadline, is_logged = time.monotonic() + _TIMEOUT_SECONDS, False
     while True:
         lease = Lease(root.lease, root.location)
         try:
@@ -52,9 +52,9 @@ def writing(root: Root) -> Iterator[Writer]:
         except BusyError:
             if time.monotonic() > deadline:
                 raise
-            if not said:
+            if not is_logged:
                 log.info(f"Waiting for another command that is changing {root.location}.")
-            said = True
+            is_logged = True
             time.sleep(random.random())
         except OSError as error:
             raise unwritable(root.location, error) from None
@@ -78,7 +78,7 @@ def roll_back(root: Root, to: str | None) -> Pointer:
     with writing(root) as writer:
         pointer = writer.pointer or published(root)
         if not to and pointer.current != seen.current:
-            raise UsageError(f"Version {pointer.current} has just become current. Look again.")
+            raise UsageError(f"Version {pointer.current} has just become current. Check it first.")
         if not (target := pointer.find(to) if to else pointer.previous):
             raise UsageError(f"{root.location} has no earlier version to roll back to.")
         if target.version == pointer.current:
@@ -104,10 +104,10 @@ def prune(root: Root, days: float, *, dry_run: bool) -> list[str]:
     """Delete the versions that nobody should still need, and return their names."""
     pointer = published(root)
     if dry_run:
-        return _needless(pointer, days)
+        return _prunable(pointer, days)
     with writing(root) as writer:
         pointer = writer.pointer or published(root)
-        if names := _needless(pointer, days):
+        if names := _prunable(pointer, days):
             versions = [replace(v, pruned=v.pruned or v.version in names) for v in pointer.versions]
             versions = [v for v in versions if v.rolled_back or not v.pruned]
             pointer = writer.commit(f"pruned {' '.join(names)}", pointer.current, versions)
@@ -119,8 +119,8 @@ def prune(root: Root, days: float, *, dry_run: bool) -> list[str]:
     return names
 
 
-def _needless(pointer: Pointer, days: float) -> list[str]:
-    """A query keeps its version, so one is recent for `days` after it ceased to be current."""
+def _prunable(pointer: Pointer, days: float) -> list[str]:
+    """A query keeps its version, so one is recent for `days` after it was last current."""
     retired = {v: datetime.fromisoformat(v.retired) for v in pointer.kept if v.retired}
     before = (pointer.previous, max(retired, key=retired.__getitem__, default=None))
     recently = datetime.now(UTC) - timedelta(days=days)
@@ -129,7 +129,7 @@ def _needless(pointer: Pointer, days: float) -> list[str]:
 
 
 def _is_abandoned(root: Root, name: str, days: float) -> bool:
-    """Whether an interrupted command left this folder. A whole model may yet be published."""
+    """Whether an interrupted command left this folder. A complete model may still be published."""
     if not VERSION_NAME.fullmatch(name):
         return False
     manifest = (root.folder(name) / MANIFEST).stat()

@@ -24,7 +24,7 @@ class Shard(NamedTuple):
 
 
 class Round(NamedTuple):
-    """A scaling of one epoch, from and to a fraction of the corpus."""
+    """A part of one epoch, from and to a fraction of the corpus."""
 
     epoch: int
     start: float

@@ -1,4 +1,4 @@
-"""How workers tell the driver, in mid-round, how far they are: a tiny file each."""
+"""How workers tell the driver, in mid-round, their progress: a tiny file each."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""A worker's task in one round: read its rows, train on its slice, and write what changed."""
+"""A worker's task in one round: read its rows, train on its slice, and write the deltas."""
 
 from collections.abc import Iterator
 from functools import lru_cache

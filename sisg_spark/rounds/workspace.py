@@ -68,11 +68,11 @@ class Workspace:
         self._clean_up(None)
 
     def checkpoint(self) -> Checkpoint | None:
-        """Return the last commit, if it and its files are whole."""
+        """Return the last commit, if it and its files are complete."""
         checkpoint = self._read()
         if checkpoint is None and not (self.folder / _CHECKPOINT).exists():
             return None
-        if checkpoint is None or not self._is_whole(checkpoint):
+        if checkpoint is None or not self._is_complete(checkpoint):
             log.warning(f"The checkpoint in {self.folder} is damaged. Starting over.")
             return None
         return checkpoint
@@ -82,7 +82,7 @@ class Workspace:
             return read_versioned(self.folder / _CHECKPOINT, Checkpoint, CHECKPOINT_VERSION)[0]
         return None
 
-    def _is_whole(self, checkpoint: Checkpoint) -> bool:
+    def _is_complete(self, checkpoint: Checkpoint) -> bool:
         present = {entry.name: entry.size for entry in self.folder.entries(recursive=True)}
         return all((present.get(name) or -1) >= size for name, size in _files(checkpoint).items())
 
@@ -105,7 +105,7 @@ class Workspace:
 
 
 def _files(checkpoint: Checkpoint) -> dict[str, int]:
-    """Return every file that a checkpoint needs, with the least size that it has."""
+    """Return every file that a checkpoint needs, with its minimum size."""
     run, derived, state = checkpoint.run, checkpoint.derived, checkpoint.state
     arrays = [run.vocabulary.words.file, derived.word_rows, derived.held_out_examples]
     arrays += [part.file for part in run.vocabulary.ngram_parts]

@@ -1,1 +1,1 @@
-"""Files of every format as rows. Executors open them themselves, so that each fault is named."""
+"""Files of every format as rows. Executors open them themselves, so errors name the file."""

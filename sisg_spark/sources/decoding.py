@@ -35,7 +35,7 @@ codecs.register_error(_UNDECODED, lambda error: (_STRAY, error.end))
 def open_utf8(file: Location, encoding: str) -> Iterator[Any]:
     """Open a file to read UTF-8, in which what could not be decoded is still invalid.
 
-    The stream can seek only if its bytes are the file's. A byte-order mark overrules `encoding`.
+    The stream can seek only if its bytes are the file's. A byte-order mark overrides `encoding`.
     """
     with open_plain(file) as (stream, head):
         encoding = _encoding(file, head, encoding)
@@ -90,7 +90,7 @@ def _encoding(file: Location, head: bytes, named: str) -> str:
             f"{file} is a binary file, not text. Move it, or name the files to read. "
             "(UTF-16 with no byte-order mark needs --encoding.)"
         )
-    # Other encodings are next to never valid UTF-8, so a folder may mix UTF-8 with the named one.
+    # Other encodings are almost never valid UTF-8, so a folder may mix UTF-8 with the named one.
     whole_characters = head if len(head) < HEAD_BYTES else head.rstrip(bytes(range(0x80, 0x100)))
     return "utf-8" if not whole_characters.isascii() and _is_utf8(whole_characters) else named
 

@@ -99,7 +99,7 @@ class DelimitedReader(Reader):
         try:
             return int(digits) if field.type == pa.int64() else float(digits)
         except ValueError:
-            problem = f"{field.name} is {cell!r:.40}, where other records have a number"
+            problem = f"{field.name} is {cell!r:.40}, but other records have a number"
             raise self.malformed(line, problem) from None
 
     def _lines(self, *, count_invalid: bool) -> Iterator[str]:
@@ -122,7 +122,7 @@ class DelimitedReader(Reader):
         asked = {name.lower() for name in self.settings.column}
         layouts = [_layout(head, delimiter, asked) for delimiter in (*_DELIMITERS, _ONE_COLUMN)]
 
-        def merit(layout: _Layout) -> tuple[bool, bool, float]:
+        def fit(layout: _Layout) -> tuple[bool, bool, float]:
             width = len(layout.names)
             matching = sum(len(cells) == width for cells in layout.sample)
             agreeing = matching / (len(layout.sample) or 1)
@@ -132,7 +132,7 @@ class DelimitedReader(Reader):
             named = asked <= {name.lower() for name in layout.names}
             return named, is_plausible, agreeing if is_table else -1
 
-        return max(layouts, key=merit)
+        return max(layouts, key=fit)
 
 
 def _layout(head: list[str], delimiter: str, asked: set[str]) -> _Layout:
@@ -194,7 +194,7 @@ def _records(
 ) -> Iterator[_Record]:
     """Yield the records that are not empty, each read in the first dialect that makes sense of it.
 
-    Spreadsheets double a quote, Spark puts a backslash before it, and many a TSV never quotes.
+    Spreadsheets double a quote, Spark puts a backslash before it, and many TSVs never quote.
     """
     csv.field_size_limit(LONGEST_RECORD)
     feed = _Feed(islice(lines, first - 1, None))

@@ -15,7 +15,7 @@ from sisg_spark.sources.splits import BLOCK_BYTES
 
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab inside a string is plain enough
 _STRING, _DOUBLE = pa.string(), pa.float64()
-_MISFIT = (pa.ArrowException, TypeError, ValueError, OverflowError)
+_TYPE_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
 class JsonLinesReader(Reader):
@@ -68,7 +68,7 @@ class JsonLinesReader(Reader):
             record = _DECODER.decode(line)
         except (ValueError, RecursionError) as error:
             why = getattr(error, "msg", "too large or too deep")
-            problem = f"not a whole JSON object ({why}); JSON Lines has one on each line"
+            problem = f"not a complete JSON object ({why}); JSON Lines has one on each line"
             raise self.malformed(self._line_at(offset), problem) from None
         if isinstance(record, dict):
             return record
@@ -83,11 +83,11 @@ class JsonLinesReader(Reader):
         values = [record.get(field.name) for record in records]
         try:
             return pa.array([_conformed(value, field.type) for value in values], field.type)
-        except _MISFIT:
+        except _TYPE_ERRORS:
             for offset, value in zip(offsets, values, strict=True):
                 try:
                     pa.array([_conformed(value, field.type)], field.type)
-                except _MISFIT:
+                except _TYPE_ERRORS:
                     problem = f"{field.name} is {value!r:.40}, but other records have {field.type}"
                     raise self.malformed(self._line_at(offset), problem) from None
             raise
@@ -109,7 +109,7 @@ def _fields(records: list[dict[str, Any]], depth: int = 0) -> list[pa.Field]:
 
 
 def _type(values: list[Any], depth: int) -> pa.DataType:
-    """Return the type of the commonest kind of value. What is always null may yet be text."""
+    """Return the type of the most common kind of value. What is always null may still be text."""
     kinds = [type(value) for value in values if value is not None]
     kind = max(dict.fromkeys(kinds), key=kinds.count, default=str)
     alike: list[Any] = [value for value in values if type(value) is kind]

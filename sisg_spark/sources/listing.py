@@ -26,7 +26,7 @@ class InputFile(NamedTuple):
 def list_files(inputs: Iterable[Location], ignore: list[Location]) -> list[InputFile]:
     """Return the files of each input, but none from the folders in `ignore`.
 
-    As in Spark, a name inside a folder is passed over if it starts with _ or a dot.
+    As in Spark, a name inside a folder is skipped if it starts with _ or a dot.
     """
     files, hidden = [], []
     for pattern in inputs:
@@ -44,7 +44,7 @@ def list_files(inputs: Iterable[Location], ignore: list[Location]) -> list[Input
                 hidden.append(file.location)
     if hidden:
         log.warning(
-            f"Passed over {len(hidden):,} hidden file(s), such as {hidden[0]}. "
+            f"Skipped {len(hidden):,} hidden file(s), such as {hidden[0]}. "
             "Name a file as an input to read it."
         )
     return [file for file in files if file.size]

@@ -44,6 +44,6 @@ class Reader(ABC):
 
     def malformed(self, line: int, what: str) -> UsageError:
         return UsageError(
-            f"{self.file}, line {line:,}: {what}. Mend that record, or name the file's true "
+            f"{self.file}, line {line:,}: {what}. Fix that record, or give the file's actual "
             "format with --format."
         )

@@ -13,7 +13,7 @@ from sisg_spark.sources.listing import InputFile
 
 BLOCK_BYTES = 4 << 20
 _LOOKAHEAD = 1 << 20
-_MOST_TASK_BYTES = 128 << 20
+_MAX_TASK_BYTES = 128 << 20
 _OPENING_BYTES = 16 << 10  # what opening a file costs, as bytes read
 _CUTS = [
     re.compile(rb"[\r\n]"),
@@ -45,7 +45,7 @@ class Split(NamedTuple):
 def plan_splits(files: list[InputFile], slots: int) -> list[list[Split]]:
     """Cut large files and gather small ones into tasks of about one size."""
     total = sum(file.size + _OPENING_BYTES for file in files)
-    task_bytes = min(max(total / slots, BLOCK_BYTES), _MOST_TASK_BYTES)
+    task_bytes = min(max(total / slots, BLOCK_BYTES), _MAX_TASK_BYTES)
     step = -int(-task_bytes // BLOCK_BYTES)
     tasks: list[list[Split]] = []
     filled = task_bytes

@@ -19,7 +19,7 @@ from sisg_spark.text.wiki_markup import Namespaces, visible_text
 _STREAM_START = re.compile(rb"BZh[1-9]1AY&SY")
 _PAGE, _PAGE_END, _END = b"<page>", b"</page>", b"</mediawiki>"
 _BLOCK = 1 << 20
-_MOST_STRIPES = 16  # cleaning is about this much slower than decompressing
+_MAX_STRIPES = 16  # cleaning is about this much slower than decompressing
 
 Blocks = Iterator[tuple[bytes, bool]]  # some XML, and whether it is this split's own
 
@@ -47,7 +47,7 @@ class WikipediaReader(Reader):
             elif self._is_multistream():
                 blocks = self._stream_blocks()
             else:
-                stripe, stripes = self.split.number, min(self.split.siblings, _MOST_STRIPES)
+                stripe, stripes = self.split.number, min(self.split.siblings, _MAX_STRIPES)
                 rest = iter(partial(stream.read, _BLOCK), b"")
                 blocks = ((block, True) for block in chain([head], rest))
             if stripe >= stripes:

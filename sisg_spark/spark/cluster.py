@@ -101,7 +101,7 @@ class Cluster:
 
         def result(batches: Batches) -> Iterator[pa.RecordBatch]:
             outcome = _guarded(task, batches)
-            for _ in batches:  # Spark wants the input read to its end, even after a refusal
+            for _ in batches:  # Spark wants the input read to its end, even after an error
                 pass
             yield pa.record_batch([pa.array([pickle.dumps(outcome)])], ["result"])
 
@@ -144,7 +144,7 @@ class Cluster:
         """Whether a task can ask for several cores.
 
         A local master refuses, as do YARN and Kubernetes before 3.5.1. Dynamic allocation would
-        start a second set of executors. Spark still deals tasks out to the executors in turn.
+        start a second set of executors. Spark still assigns tasks to the executors round-robin.
         """
         is_old = self.spark.version == "3.5.0" and self._context.master.startswith(("yarn", "k8s"))
         return not (self._is_local or self._is_dynamic or is_old)
@@ -195,7 +195,7 @@ def explained_failures() -> Iterator[None]:
 
 
 def _guarded(task: Callable[[Item], Result], item: Item) -> Result | SisgError:
-    """Return a refusal as a value: Spark would retry it, and wrap it in stack traces."""
+    """Return a usage error as a value: Spark would retry it, and wrap it in stack traces."""
     try:
         return task(item)
     except UsageError as error:

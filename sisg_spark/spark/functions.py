@@ -1,4 +1,4 @@
-"""The SQL functions: thin Spark wrappers around `model.serving`."""
+"""The SQL functions: thin Spark wrappers around lookup/sql_functions.py."""
 
 import os
 import re

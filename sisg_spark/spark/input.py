@@ -61,14 +61,14 @@ def _table(cluster: Cluster, name: str) -> DataFrame:
     try:
         return cluster.spark.table(name)
     except (AnalysisException, ParseException) as error:
-        raise UsageError(f"Cannot read the table {name}: {_gist(error)}") from None
+        raise UsageError(f"Cannot read the table {name}: {_first_line(error)}") from None
 
 
 def _read_frame(
     cluster: Cluster, frame: DataFrame, settings: Settings, folder: Location
 ) -> list[InputStats]:
     if frame.isStreaming:
-        raise UsageError("Training needs a DataFrame that ends, and this one is a stream.")
+        raise UsageError("Training needs a batch DataFrame, and this one is streaming.")
     schema = pa.schema(_arrow_type(frame.schema))
     paths = choose_columns(schema, settings.column, settings.table or "The DataFrame")
     if settings.where:
@@ -118,11 +118,11 @@ def _filtered(frame: DataFrame, where: str, columns: list[str]) -> DataFrame:
         return frame.where(where)
     except (AnalysisException, ParseException) as error:
         raise UsageError(
-            f"--where cannot be applied: {_gist(error)} The columns are {', '.join(columns)}."
+            f"--where cannot be applied: {_first_line(error)} The columns are {', '.join(columns)}."
         ) from None
 
 
-def _gist(error: Exception) -> str:
+def _first_line(error: Exception) -> str:
     return str(error).strip().splitlines()[0].split(" Did you mean")[0].split(" SQLSTATE")[0]
 
 

@@ -1,4 +1,4 @@
-"""The Spark session of the command line, and how paths are meant in a session."""
+"""The Spark session of the command line, and how a session resolves paths."""
 
 import contextlib
 import os
@@ -57,7 +57,7 @@ def open_session(master: str | None, *, catalog: bool, verbose: bool) -> Iterato
 def locate(
     spark: SparkSession, path: "str | os.PathLike[str] | Location", settings: Settings
 ) -> Location:
-    """Qualify a path as Spark would mean it, once, so that it is the same to every executor."""
+    """Qualify a path as Spark would, once, so that it is the same to every executor."""
     if isinstance(path, Location):
         return path
     text = os.fspath(path)
@@ -97,7 +97,7 @@ def _check_java() -> None:
     home = os.environ.get("JAVA_HOME")
     java = shutil.which(f"{home}/bin/java" if home else "java")
     if not java:
-        where = f"JAVA_HOME ({home}) holds no Java" if home else "there is no java on the PATH"
+        where = f"JAVA_HOME ({home}) has no Java" if home else "there is no java on the PATH"
         raise UsageError(f"Spark needs Java 17 or newer, and {where}. Install a JDK or a JRE.")
 
 
@@ -113,8 +113,8 @@ def _launch(master: str | None, *, verbose: bool) -> None:
             gateway = launch_gateway(conf, None if verbose else {"stderr": log, "stdout": log})
         except RuntimeError:
             log.seek(0)
-            said = log.read().decode(errors="replace").strip().splitlines()
-            cause = next((line for line in said if re.search("Error|Exception", line)), "no reason")
+            lines = log.read().decode(errors="replace").strip().splitlines()
+            cause = next((line for line in lines if re.search("Error|Exception", line)), "unknown")
             raise UsageError(
                 f"Spark did not start ({cause.strip()}). It needs Java 17 or newer and a valid "
                 "--master; --verbose shows more."

@@ -18,8 +18,8 @@ from sisg_spark.storage.location import Location, unique
 
 log = logging.getLogger(__name__)
 HEARTBEAT_SECONDS = 2.0
-PATIENCE_SECONDS = 30.0  # how long a lease is watched before it counts as abandoned
-_LONG_GONE_SECONDS = 3600  # beyond any difference between two machines' clocks
+TIMEOUT_SECONDS = 30.0  # how long a lease is watched before it counts as abandoned
+_EXPIRY_SECONDS = 3600  # beyond any difference between two machines' clocks
 
 
 class Lease:
@@ -36,7 +36,7 @@ class Lease:
         try:
             for entry in self._folder.entries():
                 if entry.name != self._file.name and not entry.name.startswith("."):
-                    self._outlast(self._folder / entry.name)
+                    self._wait_for(self._folder / entry.name)
         except BaseException:
             self.release()
             raise
@@ -71,12 +71,12 @@ class Lease:
                     raise
         return None
 
-    def _outlast(self, other: Location) -> None:
-        """Return when the other lease is gone or dead. Raise if its driver has the right of way."""
+    def _wait_for(self, other: Location) -> None:
+        """Return when the other lease is gone or dead. Raise if its driver has priority."""
         first = _read(other)
         if first and not _is_certainly_dead(first):
             log.warning(f"Checking whether the run on {first.get('host')} is still alive.")
-            deadline = time.monotonic() + PATIENCE_SECONDS
+            deadline = time.monotonic() + TIMEOUT_SECONDS
             # A later starter gives way, so the earlier one waits to see it go.
             is_earlier = other.name < self._file.name
             while (latest := _read(other)) and time.monotonic() < deadline:
@@ -111,7 +111,7 @@ def _read(file: Location) -> dict[str, str | float] | None:
 
 
 def _is_certainly_dead(holder: dict[str, str | float]) -> bool:
-    if time.time() - float(holder["time"]) > _LONG_GONE_SECONDS:
+    if time.time() - float(holder["time"]) > _EXPIRY_SECONDS:
         return True
     if not _kernel() or holder["kernel"] != _kernel():
         return False

@@ -242,7 +242,7 @@ class LocalCopy:
 
 
 def check_new_file(output: Location, *, overwrite: bool) -> None:
-    """Make the folder for a file, unless that would replace something unasked."""
+    """Make the folder for a file, unless that would replace one without `overwrite`."""
     if entry := output.stat():
         if entry.size is None:
             raise UsageError(f"{output} is a folder. Name a file.")

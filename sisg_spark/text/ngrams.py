@@ -56,7 +56,7 @@ class Subwords:
 
         sizes = np.arange(self.minn, self.maxn + 1)
         exists = remaining[:, None] >= sizes  # (characters, sizes)
-        if self.minn == 1 <= self.maxn:  # a lone < or > is no n-gram
+        if self.minn == 1 <= self.maxn:  # a lone < or > is not an n-gram
             exists[word_edges[:-1], 0] = exists[word_edges[1:] - 1, 0] = False
         position, size = np.nonzero(exists)
         buckets = self._hashes(text, edges)[size, position] % np.uint32(self.buckets)

@@ -33,12 +33,12 @@ _PICTOGRAPH = (
     r"\u25aa\u25ab\u25b6\u25c0\u25fb-\u25fe\u2600-\u2767\u2794-\u27bf\u2934\u2935\u2b05-\u2b07"
     r"\u2b1b\u2b1c\u2b50\u2b55\u3030\u303d\U0001f000-\U0001faff]"
 )
-_DRESSED = rf"{_PICTOGRAPH}[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]*+"
+_MODIFIED = rf"{_PICTOGRAPH}[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]*+"
 _EMOJI = "|".join(
     (
         r"[\U0001f1e6-\U0001f1ff]{2}",  # a flag
         r"[#*\xa9\xae]\ufe0f\u20e3?",  # punctuation, unless it asks to be drawn as an emoji
-        rf"{_DRESSED}(?:\u200d{_DRESSED})*+",  # with its skin tone, and others joined to it
+        rf"{_MODIFIED}(?:\u200d{_MODIFIED})*+",  # with its skin tone, and others joined to it
     )
 )
 
@@ -94,10 +94,10 @@ class TokenizerRules:
         plain = TOKENIZERS[self.name]
         if not self.spell_digits:
             return plain
-        return Tokenizer(lambda text: plain.split(_DIGIT.sub(_spelt, text)), "[a-z]+")
+        return Tokenizer(lambda text: plain.split(_DIGIT.sub(_digit_name, text)), "[a-z]+")
 
 
-def _spelt(digit: re.Match[str]) -> str:
+def _digit_name(digit: re.Match[str]) -> str:
     return f" {_DIGIT_NAMES[int(digit[0])]} "
 
 

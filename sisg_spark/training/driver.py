@@ -35,7 +35,7 @@ def train_model(
     """Train a model and return its manifest; or for a dry run, return what would be done."""
     started = time.monotonic()
     work_dir = executors.locate(settings.work_dir, settings) if settings.work_dir else None
-    # A dry run keeps clear of a real run's lease and checkpoint.
+    # A dry run does not touch a real run's lease and checkpoint.
     target = (work_dir or model.parent) / f"{model.name}.dry-run" if settings.dry_run else model
     workspace = Workspace(target, None if settings.dry_run else work_dir)
     try:
@@ -75,7 +75,7 @@ class _Driver:
             return self._resume(earlier)
 
         corpus = self._read(source)
-        self.settings = corpus.stats.settle(self.settings)
+        self.settings = corpus.stats.applied(self.settings)
         if self.warm:
             check_tokenizer(self.warm, self.settings)
         if earlier:

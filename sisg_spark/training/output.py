@@ -19,16 +19,16 @@ from sisg_spark.storage.location import Location
 from sisg_spark.text.lexicon import SENTENCE_END
 
 _CENTRE_WORDS = 5000
-_FEWEST_TO_CENTRE = 100  # the mean of a few words is their meaning, not a shared offset
+_MIN_WORDS_TO_CENTRE = 100  # the mean of a few words is their meaning, not a shared offset
 
 
 def common_offset(snapshot: Snapshot) -> list[float]:
-    """Return the mean vector of the most frequent words, or zeros where it is to stay."""
+    """Return the mean vector of the most frequent words, or zeros if centring is off."""
     size, settings = snapshot.run.size, snapshot.run.settings
     # Plain CBOW leaves rare words near zero, so subtracting an offset would make them all alike.
     is_plain_cbow = settings.algorithm == "cbow" and not settings.maxn
     is_wanted = not is_plain_cbow if settings.centre is None else settings.centre
-    if not is_wanted or size.words < _FEWEST_TO_CENTRE:
+    if not is_wanted or size.words < _MIN_WORDS_TO_CENTRE:
         return [0.0] * size.dim
     vectors = _word_vectors(snapshot, np.arange(min(size.words, _CENTRE_WORDS)))
     return list(vectors.mean(axis=0, dtype=np.float64).astype(np.float32).tolist())

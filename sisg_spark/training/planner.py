@@ -20,7 +20,7 @@ _OPENING_HALVINGS = 4
 
 
 def make_plan(settings: Settings, size: ModelSize, tokens: int, resources: Resources) -> Plan:
-    workers = settings.workers or _workers_worth_having(settings, size, tokens, resources)
+    workers = settings.workers or _auto_workers(settings, size, tokens, resources)
     threads = threads_for(workers, settings, resources)
     per_epoch = _rounds_per_epoch(settings, size, tokens, workers, threads)
     reuse = settings.negative_reuse or _negative_reuse(settings, size, workers)
@@ -30,12 +30,12 @@ def make_plan(settings: Settings, size: ModelSize, tokens: int, resources: Resou
 
 def threads_for(workers: int, settings: Settings, resources: Resources) -> int:
     """Share an executor's cores among the workers that it runs at once."""
-    return settings.threads or max(resources.cores // _side_by_side(workers, resources), 1)
+    return settings.threads or max(resources.cores // _workers_per_executor(workers, resources), 1)
 
 
 def check_memory(size: ModelSize, workers: int, threads: int, resources: Resources) -> None:
     """Refuse a model that the executors cannot hold, and say what would fit."""
-    replicas = _side_by_side(workers, resources)
+    replicas = _workers_per_executor(workers, resources)
     if resources.can_reserve:
         replicas = min(replicas, max(resources.cores // threads, 1))
 
@@ -57,13 +57,11 @@ def check_memory(size: ModelSize, workers: int, threads: int, resources: Resourc
     )
 
 
-def _side_by_side(workers: int, resources: Resources) -> int:
+def _workers_per_executor(workers: int, resources: Resources) -> int:
     return min(math.ceil(workers / resources.executors), resources.slots)
 
 
-def _workers_worth_having(
-    settings: Settings, size: ModelSize, tokens: int, resources: Resources
-) -> int:
+def _auto_workers(settings: Settings, size: ModelSize, tokens: int, resources: Resources) -> int:
     """Take at most a worker an executor, and the fewest that come within 10% of the best time."""
 
     def seconds(workers: int) -> float:

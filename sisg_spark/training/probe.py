@@ -1,4 +1,4 @@
-"""A first, tiny task: can an executor reach the work folder, and how much memory has it?"""
+"""A first, tiny task: can an executor reach the work folder, and how much memory does it have?"""
 
 import contextlib
 import importlib
@@ -15,7 +15,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def probe(executors: Executors, folders: list[Location]) -> list[Host]:
-    """Have a task in every slot read and write in `folders`, or stop with the remedy."""
+    """Have a task in every slot read and write in `folders`, or say how to fix that."""
     places = [(folder / "probe").make_folder() for folder in folders]
     try:
         for place in places:
@@ -37,7 +37,7 @@ def probe(executors: Executors, folders: list[Location]) -> list[Host]:
 
 
 def _answer(places: list[Location]) -> tuple[Host, tuple[Location, str] | None]:
-    # A missing library shows now, and all slots import Numba side by side and not one by one.
+    # A missing library shows now, and all slots import Numba in parallel and not one by one.
     importlib.import_module("sisg_spark.rounds.merge")
     failure = None
     for place in places:

@@ -1,4 +1,4 @@
-"""Training a sweep's models. Those on the same sample share one reading, count and encoding.
+"""Training a sweep's models. Those on the same sample share one read, count and encoding.
 
 FOLDER/models/NAME     each model, which a later sweep keeps if its text and settings are the same
 """
@@ -59,6 +59,6 @@ def _model(corpus: Corpus, output: Location, settings: Settings) -> StoredModel:
 def _is_trained(output: Location, text: InputStats, settings: Settings) -> bool:
     with contextlib.suppress(UsageError):
         manifest = StoredModel.checked(output).manifest
-        changed = changed_since(manifest.settings, recorded(text.settle(settings)))
+        changed = changed_since(manifest.settings, recorded(text.applied(settings)))
         return manifest.corpus.get("fingerprint") == text.fingerprint and not changed
     return False

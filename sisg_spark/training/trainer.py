@@ -32,7 +32,7 @@ from sisg_spark.training.warm_start import carry_rows
 
 log = logging.getLogger(__name__)
 _MAX_NORM = 1e3  # healthy rows are shorter than 20
-_SETBACK = 1.1  # a held-out loss this many times the last is worth a more damped merge
+_OVERSHOOT = 1.1  # a held-out loss this many times the last is merged again with more damping
 _BLOW_UP = 1.5  # a loss this many times the last, or that of untrained weights, ends the run
 _DAMPING_STEP = 4.0
 _MAX_DAMPING = 64.0
@@ -142,7 +142,7 @@ class Trainer:
     def _merge_safely(
         self, checkpoint: Checkpoint, attempt: RoundAttempt, results: list[WorkerResult]
     ) -> tuple[_Outcome, float]:
-        """Merge; and while that sets the loss back, merge the same deltas nearer to their mean."""
+        """Merge; and while that raises the loss, merge the same deltas nearer to their mean."""
         snapshot = Snapshot.at(self._workspace.folder, checkpoint)
         previous = checkpoint.rounds[-1] if checkpoint.rounds else None
         last_loss = (previous and previous.held_out_loss) or _untrained_loss(snapshot.run)
@@ -151,15 +151,15 @@ class Trainer:
         can_redo = snapshot.run.plan.workers > 1 and snapshot.run.settings.merge == "curvature"
         while True:
             outcome = self._merge(snapshot, Merge(attempt.folder, results, damping))
-            is_sound = outcome.norm < _MAX_NORM and (outcome.loss or 0) < _SETBACK * last_loss
-            if is_sound or not can_redo or damping >= _MAX_DAMPING:
+            is_ok = outcome.norm < _MAX_NORM and (outcome.loss or 0) < _OVERSHOOT * last_loss
+            if is_ok or not can_redo or damping >= _MAX_DAMPING:
                 break
             damping *= _DAMPING_STEP
             log.warning(f"Round {attempt.number + 1} overshot. Merging it again with more damping.")
         if not outcome.norm < _MAX_NORM:
             raise self._diverged(checkpoint, f"the rows' length reached {outcome.norm:.3g}")
         self._check_loss(checkpoint, outcome.loss, min(last_loss, _untrained_loss(snapshot.run)))
-        if not is_sound:
+        if not is_ok:
             log.warning(
                 f"Round {attempt.number + 1} raised the held-out loss from {last_loss:.2f} to "
                 f"{outcome.loss:.2f}. Fewer --epochs or a lower --lr may give a better model."

@@ -63,7 +63,7 @@ def check_tokenizer(model: StoredModel, settings: Settings) -> None:
 def carry_rows(
     model: StoredModel, run: Run, corpus: Location, folder: Location, stored: StoredFile
 ) -> list[Carried]:
-    """Set down those rows of one stored file that the new vocabulary has too."""
+    """Write those rows of one stored file that the new vocabulary has too."""
     pieces = defaultdict(list)
     for table, rows, values in _placed(model, run, corpus, stored):
         for number, shard in enumerate(run.plan.shards):
@@ -80,7 +80,7 @@ def carry_rows(
 def _placed(
     model: StoredModel, run: Run, corpus: Location, stored: StoredFile
 ) -> Iterator[tuple[str, Array, Array]]:
-    """Yield a table, rows of it, and their values. Training goes on from before centring."""
+    """Yield a table, rows of it, and their values. Training continues from before centring."""
     if stored.table == "training":
         lexicon = read_lexicon(corpus, run.vocabulary.words)
         for batch in read_part(model.location, stored):

@@ -66,8 +66,8 @@ def german_paragraphs(share):
         yield from (p for p in paragraphs if len(re.findall(r"\b(the|of|is|and)\b", p)) < 2)
 
 
-def lines_of(passages, word="[a-z]+"):
-    words = (re.findall(word, passage.lower()) for passage in passages)
+def lines_of(paragraphs, word="[a-z]+"):
+    words = (re.findall(word, paragraph.lower()) for paragraph in paragraphs)
     return [" ".join(line) for line in words if len(line) >= 3]
 
 

@@ -1,4 +1,4 @@
-"""How often a misspelt Korean word finds its original, with n-grams of syllables and of jamo.
+"""How often a misspelled Korean word finds its original, with n-grams of syllables and of jamo.
 
     korean.py FOLDER ...      of Korean help pages and manual pages, such as /usr/share/man/ko
 
@@ -29,7 +29,7 @@ def korean_lines(folders):
             yield from (line.strip() for line in text.splitlines() if re.search("[가-힣]", line))
 
 
-def misspelt(word, chance):
+def misspelled(word, chance):
     at = chance.randrange(len(word))
     vowel = (ord(word[at]) - FIRST_SYLLABLE) // FINALS % VOWELS
     other = chance.choice([each for each in range(VOWELS) if each != vowel])
@@ -44,7 +44,7 @@ def main(folders, scratch):
         )
         model, chance = sisg_spark.load(scratch / "model"), random.Random(0)
         words = [word for word in model.words if re.fullmatch("[가-힣]{3,}", word)][:2000]
-        pairs = [(typo, word) for word in words if (typo := misspelt(word, chance)) not in model]
+        pairs = [(typo, word) for word in words if (typo := misspelled(word, chance)) not in model]
         found = [([other for other, _ in model.nearest(typo)], word) for typo, word in pairs]
         shares = {k: sum(word in near[:k] for near, word in found) / len(pairs) for k in (1, 10)}
         print(

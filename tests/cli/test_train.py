@@ -32,14 +32,14 @@ def test_a_mistake_is_one_line(arguments, message):
     assert message in err
 
 
-def test_missing_java_is_said_plainly(corpus, tmp_path):
+def test_missing_java_is_reported(corpus, tmp_path):
     arguments = ["train", "--input", corpus, "--output", tmp_path / "m"]
     code, _, err = run("sisg", *arguments, env={"JAVA_HOME": str(tmp_path)})
     assert (code, err.count("\n")) == (2, 1)
     assert "Spark needs Java 17" in err
 
 
-def test_flags_overrule_the_file_and_spark_keeps_quiet(corpus, model, tmp_path):
+def test_flags_override_the_file_and_spark_keeps_quiet(corpus, model, tmp_path):
     (tmp_path / "a.toml").write_text(f'input = "{corpus}"\ndim = 99\nmin-count = 6\n')
     arguments = ["--config", tmp_path / "a.toml", "--output", tmp_path / "m", "--json", *SMALL]
     code, out, err = run("sisg", "train", *arguments)

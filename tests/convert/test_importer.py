@@ -105,7 +105,7 @@ def test_a_vec(tmp_path, resave):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"3 2\na 1 2\nb 3 4\n", "promises 3 words, and it has 2"),
+        (b"3 2\na 1 2\nb 3 4\n", "declares 3 words, and it has 2"),
         (b"2 2\na 1 2\nb 3\n", "line 3: expected a word and 2 finite numbers"),
         (b"2 2\na 1 2\nb 0.5 0.5 0.5\n", "line 3"),
         (b"1 2\na 1 nan\n", "line 2"),
@@ -122,5 +122,5 @@ def test_a_repeated_word_keeps_its_first_vector_and_a_vec_has_no_counts(tmp_path
     (tmp_path / "a.vec").write_text("3 2\ncat 1 0\ndog 0 1\ncat 1 1\n")
     model, err = imported(tmp_path / "a.vec", tmp_path)
     assert (model.words, model.vectors(["cat"]).tolist()) == (["cat", "dog"], [[1, 0]])
-    assert "1 word(s) come again" in err
+    assert "1 duplicate word(s)" in err
     assert "no counts" in sisg("nearest", tmp_path / "model", "cat", "--min-count", 1).err

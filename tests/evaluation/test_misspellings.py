@@ -38,7 +38,7 @@ def test_the_users_pairs_are_scored_as_nearest_would(
     assert recall(model_path, "--misspellings", file, "-k", 1)["at_k"] == found["at_1"]
 
 
-def test_a_line_that_is_no_pair_is_named(model_path, tmp_path):
+def test_a_line_that_is_not_a_pair_is_named(model_path, tmp_path):
     (tmp_path / "pairs").write_text("celo,cello\npiano\n")
     assert "line 2" in sisg("evaluate", model_path, "--misspellings", tmp_path / "pairs").err
 

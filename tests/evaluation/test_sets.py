@@ -39,7 +39,7 @@ def test_every_layout_gives_the_same_pairs(tmp_path, text, encoding):
     assert read_pairs(saved(tmp_path, text, encoding), "utf-8") == PAIRS
 
 
-def test_an_ambiguous_score_is_said_to_be_and_a_flag_settles_it(tmp_path):
+def test_an_ambiguous_score_is_reported_and_a_flag_resolves_it(tmp_path):
     file = saved(tmp_path, table("{},{},1.5,{}", "a,b,alice,bob\n"))
     with pytest.raises(SisgError, match="--score-column one of: 3 alice, 4 bob"):
         read_pairs(file, "utf-8")
@@ -53,7 +53,7 @@ def test_an_ambiguous_score_is_said_to_be_and_a_flag_settles_it(tmp_path):
         (table("{}\t{}\t{}") + "\na\t\t1", "line 4"),
         ("w1,w2,score\nlove,sex,n/a\na,b,1", "line 2"),
         ("love\tsex\t\na\tb\t1", "line 1"),
-        ("no scores here\n", "is no similarity set"),
+        ("no scores here\n", "is not a similarity set"),
     ],
 )
 def test_a_bad_line_is_named(tmp_path, text, message):

@@ -78,7 +78,7 @@ def test_weights_that_are_not_numbers_do_not_crash_or_hide():
     assert np.isnan(weights.inputs.values).any()
 
 
-def test_threads_share_the_blocks_and_their_tallies_are_summed():
+def test_threads_share_the_blocks_and_their_counters_are_summed():
     weights, *_ = random_model(16)
     blocks = [hogwild.Block(np.array([1, 2, -1] * 500, np.int32), (0.01, 0.01)) for _ in range(40)]
     samplers = [sampler(SamplingOptions(False, 1, 5), seed=seed) for seed in range(3)]

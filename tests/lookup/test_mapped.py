@@ -66,7 +66,7 @@ def test_a_function_carries_little_and_refuses_another_version(
 
 
 def test_buckets_are_found_without_their_index_too(model, cache, model_path, monkeypatch):
-    monkeypatch.setattr(mapped, "_MOST_INDEXED_BUCKETS", 0)
+    monkeypatch.setattr(mapped, "_MAX_INDEXED_BUCKETS", 0)
     assert (sisg_spark.load(model_path).vectors(["celo"]) == model.vectors(["celo"])).all()
 
 

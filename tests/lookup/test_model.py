@@ -104,7 +104,7 @@ def test_analogy_equals_gensims(model):
 
 
 @pytest.mark.parametrize("word", ["cello", "cellocello"])
-def test_an_ngrams_importance_is_how_far_the_word_turns_without_it(model, subwords, word):
+def test_an_ngrams_importance_is_how_far_the_word_moves_without_it(model, subwords, word):
     ngrams = naive.ngrams(word)
     total = model.vectors([word])[0] * (len(ngrams) + (word in model))
     expected = {}

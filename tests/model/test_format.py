@@ -93,7 +93,7 @@ def test_look_up_works_without_the_training_state(copy, model):
     assert sisg_spark.load(copy).nearest("cello") == model.nearest("cello")
 
 
-def test_what_is_no_model_is_refused(tmp_path):
+def test_what_is_not_a_model_is_refused(tmp_path):
     with pytest.raises(SisgError, match=r"has no manifest\.json"):
         sisg_spark.load(tmp_path)
     with pytest.raises(SisgError, match="does not exist"):

@@ -14,7 +14,7 @@ def directions(vectors):
     return vectors / np.linalg.norm(vectors, axis=1)[:, None]
 
 
-def test_every_table_turns_by_scipys_rotation(large_model, other_large_model, tmp_path):
+def test_every_table_is_rotated_by_scipys_rotation(large_model, other_large_model, tmp_path):
     output = tmp_path / "aligned"
     said = json.loads(
         sisg("align", other_large_model, "--to", large_model, "--output", output, "--json").out
@@ -36,7 +36,7 @@ def test_every_table_turns_by_scipys_rotation(large_model, other_large_model, tm
     assert dict(after.nearest("celo", 5)) == pytest.approx(
         dict(before.nearest("celo", 5)), abs=1e-5
     )
-    # The loss needs the offset and the context rows to have turned with the rest.
+    # The loss needs the offset and the context rows to have rotated with the rest.
     loss = json.loads(sisg("evaluate", output, "--against", other_large_model, "--json").out)[
         "held_out"
     ]

@@ -44,7 +44,7 @@ def root(large_model, tmp_path):
             "Cyrillic script",
         ),
     ],
-    ids=["shuffled", "half-gone", "respelt", "mojibake"],
+    ids=["shuffled", "half-gone", "respelled", "mojibake"],
 )
 def test_a_damaged_corpus_is_stopped(train, large_corpus, root, tmp_path, damage, check):
     current = sisg_spark.load(root).version
@@ -63,17 +63,17 @@ def test_a_damaged_corpus_is_stopped(train, large_corpus, root, tmp_path, damage
 
 
 def test_a_healthy_run_passes_and_thresholds_can_be_set(root, other_large_model, tmp_path):
-    def rehearsal(*flags):
+    def dry_run(*flags):
         return sisg("publish", other_large_model, "--to", root, "--dry-run", "--json", *flags)
 
-    assert (rehearsal().code, "sisg align" in rehearsal().out) == (0, True)
-    assert failed(rehearsal("--require-aligned")) == {"alignment"}
+    assert (dry_run().code, "sisg align" in dry_run().out) == (0, True)
+    assert failed(dry_run("--require-aligned")) == {"alignment"}
     (tmp_path / "gate.toml").write_text("min_cosine = 1.0")
-    assert failed(rehearsal("--config", tmp_path / "gate.toml")) == {"drift"}
+    assert failed(dry_run("--config", tmp_path / "gate.toml")) == {"drift"}
     # A set that the current version gets exactly right, within a topic, where order is chance.
     current, words = sisg_spark.load(root), texts.TOPICS["music"]
     pairs = [f"{a}\t{b}\t{current.similarity(a, b)}" for a in words for b in words if a < b]
-    assert failed(rehearsal("--similarity", texts.write(tmp_path / "set", pairs))) == {"set"}
+    assert failed(dry_run("--similarity", texts.write(tmp_path / "set", pairs))) == {"set"}
     assert len(list(root.glob("versions/*"))) == 1
 
 

@@ -107,7 +107,7 @@ def test_a_damaged_model_is_not_published_even_by_force(root, generations, names
     assert (code, "checksum" in err, listed(root)) == (2, True, names[1::-1])
 
 
-def test_a_damaged_current_version_can_be_mended_or_replaced(root, generations, names):
+def test_a_damaged_current_version_can_be_repaired_or_replaced(root, generations, names):
     shutil.rmtree(root / "versions" / names[1] / "words")
     assert sisg("publish", generations[1], "--to", root).code == 0
     assert sisg_spark.load(root).version == names[1]
@@ -116,7 +116,7 @@ def test_a_damaged_current_version_can_be_mended_or_replaced(root, generations, 
     assert sisg("publish", generations[2], "--to", root, "--force").code == 0
 
 
-def test_an_interrupted_publish_is_invisible_and_tidied(root, generations, names, monkeypatch):
+def test_an_interrupted_publish_is_invisible_and_cleaned_up(root, generations, names, monkeypatch):
     def fail(*_):
         raise OSError("the disk is gone")
 
@@ -139,9 +139,9 @@ def test_a_version_whose_record_was_lost_can_be_published_from_where_it_is(root,
 
 
 def test_a_run_that_started_from_a_rolled_back_version_is_refused(train, corpus, root, tmp_path):
-    train(corpus, tmp_path / "heir", warm_start=root, epochs=1)
+    train(corpus, tmp_path / "warm", warm_start=root, epochs=1)
     sisg("rollback", root)
-    assert "which was rolled back" in sisg("publish", tmp_path / "heir", "--to", root).err
+    assert "which was rolled back" in sisg("publish", tmp_path / "warm", "--to", root).err
 
 
 def test_a_writer_that_lost_its_lease_does_not_move_the_pointer(
@@ -184,7 +184,7 @@ def place(request, tmp_path, monkeypatch):
         yield "s3://bucket/words"
 
 
-def test_overlapping_publishes_end_with_the_newest_and_readers_see_whole_models(
+def test_overlapping_publishes_end_with_the_newest_and_readers_see_complete_models(
     place, generations, names
 ):
     vectors = {

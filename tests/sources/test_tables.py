@@ -114,8 +114,8 @@ def test_text_that_starts_after_the_sample_is_not_missed(tmp_path):
     with pytest.raises(SisgError, match=r"several columns of text \(user, comment\)"):
         read(tmp_path, "user,comment\n" + "ann,\n" * 1200 + "bob,hello\n", name="a.csv")
     records = '{"id": 1}\n' * 1200 + '{"text": "hello"}\n'
-    reading, found = read(tmp_path, records, name="a.jsonl", column="text")
-    assert (found, reading.records_without_text) == (Counter(["hello"]), 1200)
+    stats, found = read(tmp_path, records, name="a.jsonl", column="text")
+    assert (found, stats.records_without_text) == (Counter(["hello"]), 1200)
 
 
 @pytest.mark.parametrize(
@@ -165,10 +165,10 @@ def test_an_ambiguous_column_lists_them_and_several_may_feed_a_model(tmp_path):
             delimited() + '1,2024,"never closed\n2,2024,b\n',
             "line 44: a quote is not closed",
         ),
-        ("a.jsonl", JSON_LINES + '{"text": "cut sh', "line 40: not a whole JSON object"),
+        ("a.jsonl", JSON_LINES + '{"text": "cut sh', "line 40: not a complete JSON object"),
         ("a.jsonl", JSON_LINES + '{"text": ["a"]}', r"line 40: text is \['a'\]"),
         ("a.json", json.dumps(ROWS), "line 1: an array of objects"),
-        ("a.json", json.dumps(ROWS, indent=1), "line 1: not a whole JSON object"),
+        ("a.json", json.dumps(ROWS, indent=1), "line 1: not a complete JSON object"),
         ("a.parquet", FILES["groups.parquet"][:-20], "truncated, damaged or not Parquet"),
         ("a.orc", FILES["rows.orc"][:-20], "truncated, damaged or not ORC"),
     ],

@@ -48,10 +48,10 @@ FORMS = {
 @pytest.mark.parametrize("tokenizer", ["words", "whitespace"])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_reads_as_the_clean_file(tmp_path, form, tokenizer):
-    reading, sentences = read(tmp_path, FORMS[form], tokenizer=tokenizer)
+    stats, sentences = read(tmp_path, FORMS[form], tokenizer=tokenizer)
     assert sentences == Counter(CLEAN.splitlines())
-    assert (reading.tokens, reading.invalid_bytes) == (600, 0)
-    assert reading.checksum == read(tmp_path, CLEAN.encode())[0].checksum
+    assert (stats.tokens, stats.invalid_bytes) == (600, 0)
+    assert stats.checksum == read(tmp_path, CLEAN.encode())[0].checksum
 
 
 @given(
@@ -72,14 +72,14 @@ def test_cuts_lose_no_word_and_fall_alike_however_a_file_is_read(
 
 
 def test_a_long_line_is_cut_and_a_long_token_is_counted(tmp_path):
-    reading, sentences = read(tmp_path, ("a " * 2100 + "é" * 257 + " " + "é" * 256).encode())
+    stats, sentences = read(tmp_path, ("a " * 2100 + "é" * 257 + " " + "é" * 256).encode())
     assert sorted(len(text.split()) for text in sentences.elements()) == [101, 1000, 1000]
-    assert (reading.tokens, reading.overlong_tokens) == (2102, 1)
+    assert (stats.tokens, stats.overlong_tokens) == (2102, 1)
 
 
 def test_a_few_invalid_bytes_are_replaced_and_counted(tmp_path):
-    reading, sentences = read(tmp_path, CLEAN.encode() + b"one\xfftwo \xc3 \x80\n")
-    assert (reading.invalid_bytes, reading.invalid_in) == (3, [str(tmp_path / "text")])
+    stats, sentences = read(tmp_path, CLEAN.encode() + b"one\xfftwo \xc3 \x80\n")
+    assert (stats.invalid_bytes, stats.invalid_in) == (3, [str(tmp_path / "text")])
     assert sentences["one two"] == 1
 
 
@@ -93,7 +93,7 @@ def test_a_few_invalid_bytes_are_replaced_and_counted(tmp_path):
         ("utf-16-be", "вчера мы ходили в кино"),
     ],
 )
-def test_another_encoding_is_refused_and_the_remedy_works(tmp_path, encoding, line):
+def test_another_encoding_is_refused_and_the_suggested_fix_works(tmp_path, encoding, line):
     content = f"{line}\n".encode(encoding) * 20
     with pytest.raises(SisgError, match=f"{tmp_path}/text .*--encoding"):
         read(tmp_path, content)

@@ -40,14 +40,14 @@ DUMPS = {
 }
 
 
-@pytest.mark.parametrize(("slots", "passage"), [(1, 1 << 22), (3, 500), (1000, 97)])
+@pytest.mark.parametrize(("slots", "block_bytes"), [(1, 1 << 22), (3, 500), (1000, 97)])
 @pytest.mark.parametrize("name", DUMPS)
-def test_every_article_is_read_once(tmp_path, monkeypatch, name, slots, passage):
-    shrink_blocks(monkeypatch, passage)
+def test_every_article_is_read_once(tmp_path, monkeypatch, name, slots, block_bytes):
+    shrink_blocks(monkeypatch, block_bytes)
     monkeypatch.setattr(wikipedia, "_BLOCK", 1000)
-    reading, sentences = read(tmp_path, DUMPS[name], slots, name)
+    stats, sentences = read(tmp_path, DUMPS[name], slots, name)
     assert sentences == Counter(LINES)
-    assert len(reading.chunks) >= min(slots, 3)
+    assert len(stats.chunks) >= min(slots, 3)
 
 
 @pytest.mark.parametrize("slots", [1, 4])

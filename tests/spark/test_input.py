@@ -16,17 +16,17 @@ LINES = texts.lines(200)
 
 
 @pytest.fixture
-def reading(spark, tmp_path):
-    def reading(source, **settings):
+def stats_of(spark, tmp_path):
+    def stats_of(source, **settings):
         folder = (Location.of(tmp_path) / "chunks").make_folder()
         return read(Cluster(spark), source, Settings(**settings), folder, [])
 
-    return reading
+    return stats_of
 
 
 @pytest.fixture
-def clean(reading, tmp_path):
-    return reading([texts.write(tmp_path / "clean.txt", LINES)]).fingerprint
+def clean(stats_of, tmp_path):
+    return stats_of([texts.write(tmp_path / "clean.txt", LINES)]).fingerprint
 
 
 @pytest.fixture(scope="module")
@@ -46,30 +46,30 @@ WANTED = {"column": "body", "where": "lang = 'en' AND stars > 3"}
 
 
 @pytest.mark.parametrize("kind", ["parquet", "orc", "json", "csv"])
-def test_what_spark_writes_is_read_and_filtered(reading, posts, clean, tmp_path, kind):
+def test_what_spark_writes_is_read_and_filtered(stats_of, posts, clean, tmp_path, kind):
     path = tmp_path / "my data, größer"
     writer = (posts.drop("meta") if kind == "csv" else posts).write.option("header", True)
     writer.partitionBy("lang").format(kind).save(str(path))
     where = WANTED["where"] + " AND meta.via = 'web'" * (kind != "csv")
-    assert reading([path], column="body", where=where).fingerprint == clean
+    assert stats_of([path], column="body", where=where).fingerprint == clean
 
 
-def test_a_dataframe_and_a_table(reading, posts, clean):
-    assert reading(posts, **WANTED).fingerprint == clean
+def test_a_dataframe_and_a_table(stats_of, posts, clean):
+    assert stats_of(posts, **WANTED).fingerprint == clean
     posts.write.saveAsTable("posts")
-    assert reading([], table="posts", **WANTED).fingerprint == clean
-    assert reading(posts, column=["body", "meta.via"]).tokens == 2003 + 202
-    assert 500 < reading(posts, column="body", sample=0.5).tokens < 1500
+    assert stats_of([], table="posts", **WANTED).fingerprint == clean
+    assert stats_of(posts, column=["body", "meta.via"]).tokens == 2003 + 202
+    assert 500 < stats_of(posts, column="body", sample=0.5).tokens < 1500
 
 
-def test_a_filter_on_lines_still_counts_invalid_bytes(reading, clean, tmp_path):
+def test_a_filter_on_lines_still_counts_invalid_bytes(stats_of, clean, tmp_path):
     (tmp_path / "a.txt").write_bytes(b"skip \xff\n" + "\n".join(LINES).encode())
-    found = reading([tmp_path / "a.txt"], where="value NOT LIKE 'skip%'")
+    found = stats_of([tmp_path / "a.txt"], where="value NOT LIKE 'skip%'")
     assert (found.fingerprint, found.invalid_bytes) == (clean, 1)
 
 
-def test_invalid_bytes_in_a_column_are_counted(spark, reading):
-    found = reading(spark.sql("SELECT CAST(X'61FF62' AS STRING)"))
+def test_invalid_bytes_in_a_column_are_counted(spark, stats_of):
+    found = stats_of(spark.sql("SELECT CAST(X'61FF62' AS STRING)"))
     assert (found.tokens, found.invalid_bytes) == (2, 1)
 
 
@@ -83,33 +83,33 @@ def test_invalid_bytes_in_a_column_are_counted(spark, reading):
         ({"column": "body", "where": "stars > 9"}, "The input is empty.*--where"),
     ],
 )
-def test_mistakes_are_named(reading, posts, settings, message):
+def test_mistakes_are_named(stats_of, posts, settings, message):
     with pytest.raises(SisgError, match=message):
-        reading(posts, **settings)
+        stats_of(posts, **settings)
 
 
-def test_a_missing_table_is_named(reading):
+def test_a_missing_table_is_named(stats_of):
     with pytest.raises(SisgError, match="Cannot read the table absent"):
-        reading([], table="absent")
+        stats_of([], table="absent")
 
 
-def test_ready_made_tokens_are_kept_as_they_are(train, reading, tmp_path):
+def test_ready_made_tokens_are_kept_as_they_are(train, stats_of, tmp_path):
     rows = [json.dumps({"tokens": ["C++", "New York"], "text": "a"})] * 9
     path = texts.write(tmp_path / "a.jsonl", rows)
     assert train(path, tmp_path / "model", column="tokens", epochs=1).tokenizer.name == "whitespace"
     assert sisg_spark.load(tmp_path / "model").words == ["C++", "New York"]
     with pytest.raises(SisgError, match="mixes ready-made tokens with text"):
-        reading([path], column=["tokens", "text"])
+        stats_of([path], column=["tokens", "text"])
 
 
-def test_unsegmented_text_is_warned_of(reading, tmp_path, capsys):
-    reading([texts.write(tmp_path / "a.txt", ["今日 は 天気 が いい"])])
+def test_unsegmented_text_gets_a_warning(stats_of, tmp_path, capsys):
+    stats_of([texts.write(tmp_path / "a.txt", ["今日 は 天気 が いい"])])
     assert "unsegmented" not in capsys.readouterr().err
-    reading([texts.write(tmp_path / "a.txt", ["今日は天気がいいので、散歩に行きました。"])])
+    stats_of([texts.write(tmp_path / "a.txt", ["今日は天気がいいので、散歩に行きました。"])])
     assert "unsegmented" in capsys.readouterr().err
 
 
-def test_jamo_and_spelt_digits_are_stored_with_the_model(train, corpus, model, tmp_path):
+def test_jamo_and_spelled_digits_are_stored_with_the_model(train, corpus, model, tmp_path):
     train(corpus, tmp_path / "model", jamo=True, spell_digits=True, epochs=1)
     korean = sisg_spark.load(tmp_path / "model")
     assert not model.vectors(["갤력시"]).any()

@@ -58,7 +58,7 @@ def test_a_killed_process_on_this_machine_is_replaced_without_waiting(new_lease,
 
 
 def test_a_silent_holder_elsewhere_is_replaced(new_lease, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(lease, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(lease, "TIMEOUT_SECONDS", 0.2)
     (tmp_path / "lease").mkdir()
     holder = {"host": "far", "kernel": "another", "process": 1, "time": time.time()}
     (tmp_path / "lease" / "0-old").write_text(json.dumps(holder))

@@ -28,7 +28,7 @@ def test_s3_options_reach_the_client(spark, monkeypatch):
     given = {}
     monkeypatch.setattr(storage.arrow_fs, "S3FileSystem", lambda **options: given.update(options))
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
-    monkeypatch.setenv("AWS_REGION", "overruled")
+    monkeypatch.setenv("AWS_REGION", "overridden")
     locate(spark, "s3a://mocked/a", Settings(s3_region="eu-west-1", s3_role="a-role"))._resolve()
     assert given == {
         "endpoint_override": "http://127.0.0.1:9",

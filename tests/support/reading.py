@@ -12,17 +12,17 @@ from sisg_spark.storage.location import Location
 
 
 def read(folder, content, slots=1, name="text", **settings):
-    """Write a file and return its reading, and its sentences."""
+    """Write a file and return its stats and its sentences."""
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    files, reading = list_files([Location.of(folder / name)], []), InputStats()
+    files, stats = list_files([Location.of(folder / name)], []), InputStats()
     for task in splits.plan_splits(files, slots):
-        reading.add(read_files(Location.of(folder), Settings(**settings), task))
+        stats.add(read_files(Location.of(folder), Settings(**settings), task))
     sentences = Counter()
-    for chunk in (ArrayFile(Location.of(folder / name)) for name in reading.chunks):
+    for chunk in (ArrayFile(Location.of(folder / name)) for name in stats.chunks):
         starts, ids = chunk.ragged("sentences")
         words = chunk.strings("words").take(ids).to_pylist()
         sentences.update(" ".join(words[start:stop]) for start, stop in pairwise(starts))
-    return reading, sentences
+    return stats, sentences
 
 
 def shrink_blocks(patch, size):

@@ -39,14 +39,14 @@ def test_the_same_command_resumes_to_the_same_model(interrupted, train, corpus, 
     assert list(interrupted.parent.iterdir()) == [interrupted]
 
 
-def test_changed_input_of_the_same_size_starts_afresh(interrupted, train, corpus, tmp_path, capsys):
+def test_changed_input_of_the_same_size_starts_over(interrupted, train, corpus, tmp_path, capsys):
     (tmp_path / "new").write_text(corpus.read_text().replace("violin", "fiddle"))
     train(tmp_path / "new", interrupted)
     assert "The input has changed" in capsys.readouterr().err
     assert "fiddle" in sisg_spark.load(interrupted).words
 
 
-def test_changed_settings_start_afresh(interrupted, train, corpus, capsys):
+def test_changed_settings_start_over(interrupted, train, corpus, capsys):
     assert train(corpus, interrupted, window=2).settings["window"] == 2
     assert "The settings have changed (window)" in capsys.readouterr().err
 
@@ -91,7 +91,7 @@ def test_a_blow_up_keeps_the_last_good_round(train, corpus, tmp_path, monkeypatc
     assert not (tmp_path / "model").exists()
 
 
-def test_a_leap_in_the_held_out_loss_stops_even_one_worker(train, corpus, tmp_path, monkeypatch):
+def test_a_jump_in_the_held_out_loss_stops_even_one_worker(train, corpus, tmp_path, monkeypatch):
     merge, losses = Trainer._merge, iter([1.5, 3.0])
     monkeypatch.setattr(Trainer, "_merge", lambda *given: merge(*given)._replace(loss=next(losses)))
     with pytest.raises(SisgError, match=r"round 2: the loss rose from 1\.50 to 3"):
