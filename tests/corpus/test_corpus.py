@@ -62,6 +62,6 @@ def test_neither_the_cluster_nor_the_batches_change_the_result(prepare, spark, m
 
 
 def test_the_order_is_sparks_xxhash64(spark):
-    rows = spark.range(-3, 3).selectExpr(f"id, xxhash64(id, id + 3, {SEED})").collect()
+    rows = spark.range(-3, 3).selectExpr("id", f"xxhash64(id, id + 3, {SEED})").collect()
     ids, expected = np.array(rows).T
     assert (shuffling._xxhash64(ids, ids + 3, np.full(6, SEED)) == expected).all()

@@ -102,11 +102,11 @@ def test_ready_made_tokens_are_kept_as_they_are(train, stats_of, tmp_path):
         stats_of([path], column=["tokens", "text"])
 
 
-def test_unsegmented_text_gets_a_warning(stats_of, tmp_path, capsys):
+def test_unsegmented_text_gets_a_warning(stats_of, tmp_path, caplog):
     stats_of([texts.write(tmp_path / "a.txt", ["今日 は 天気 が いい"])])
-    assert "unsegmented" not in capsys.readouterr().err
+    assert "unsegmented" not in caplog.text
     stats_of([texts.write(tmp_path / "a.txt", ["今日は天気がいいので、散歩に行きました。"])])
-    assert "unsegmented" in capsys.readouterr().err
+    assert "unsegmented" in caplog.text
 
 
 def test_jamo_and_spelled_digits_are_stored_with_the_model(train, corpus, model, tmp_path):

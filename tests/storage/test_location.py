@@ -1,7 +1,8 @@
 import pytest
 
-from sisg_spark import Settings, SisgError, storage
+from sisg_spark import Settings, SisgError
 from sisg_spark.spark.session import locate
+from sisg_spark.storage import location
 from sisg_spark.storage.location import Location
 
 
@@ -26,7 +27,7 @@ def test_an_unknown_store_is_refused():
 
 def test_s3_options_reach_the_client(spark, monkeypatch):
     given = {}
-    monkeypatch.setattr(storage.arrow_fs, "S3FileSystem", lambda **options: given.update(options))
+    monkeypatch.setattr(location.arrow_fs, "S3FileSystem", lambda **options: given.update(options))
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
     monkeypatch.setenv("AWS_REGION", "overridden")
     locate(spark, "s3a://mocked/a", Settings(s3_region="eu-west-1", s3_role="a-role"))._resolve()
