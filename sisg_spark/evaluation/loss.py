@@ -45,6 +45,10 @@ def held_out_losses(models: Sequence[StoredModel], text: list[str] | None = None
     tokens = _held_out(models) if text is None else first.tokenizer.split_all(pa.array(text))
     ids = Lexicon.of(words).find(tokens.words)[tokens.ids.values]
     sentences = Ragged(tokens.ids.starts, ids).filter(ids != UNKNOWN)
+    # Only the start of a long text is used, so that must be a fair sample. Held-out sentences are
+    # shuffled already, and in their stored order they give the very pairs that training measured.
+    if text is not None:
+        sentences = sentences.take(np.random.default_rng(0).permutation(len(sentences.lengths)))
     examples, targets = _draw(sentences, counts, models[0])
     sources, positions = np.unique(examples.sources, return_inverse=True)
     examples = examples._replace(sources=positions.astype(np.int32))
@@ -78,8 +82,7 @@ def _held_out(models: Sequence[StoredModel]) -> Tokens:
 def _draw(sentences: Ragged, counts: Array, model: StoredModel) -> tuple[Examples, Array]:
     algorithm, window, negatives, threshold = (model.manifest.settings[n] for n in _OBJECTIVE)
     if len(sentences.values):
-        # Only the start of a long text is used, so that must be a fair sample.
-        starts, ids = sentences.take(np.random.default_rng(0).permutation(len(sentences.lengths)))
+        starts, ids = sentences
         examples, targets = draw_held_out(
             np.insert(ids, starts[1:], SENTENCE_END),
             SamplingOptions(algorithm == "cbow", window, negatives),
