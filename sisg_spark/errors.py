@@ -37,5 +37,12 @@ class TransientError(SisgError):
     exit_code = 75  # EX_TEMPFAIL of sysexits.h
 
 
+class DamagedFileError(OSError):
+    """A file of the work folder is not as it was written."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} is damaged: it is not as it was written"
+
+
 class BusyError(TransientError):
     """Another process holds the lease."""

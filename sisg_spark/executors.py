@@ -15,7 +15,7 @@ class Host(NamedTuple):
 
     name: str
     memory: int  # of the machine, or of the container
-    address_space: int | None  # the limit on one process
+    address_space: int | None  # what the limit on one process leaves it
 
 
 class Resources(NamedTuple):

@@ -49,6 +49,12 @@ def divide(span: range, parts: int) -> list[range]:
     return [range(start, stop) for start, stop in pairwise(edges)]
 
 
+def within(ascending: Array, span: range) -> Array:
+    """Return those numbers that lie in `span`, counted from its start."""
+    inside: Array = ascending[slice(*np.searchsorted(ascending, [span.start, span.stop]))]
+    return inside - span.start
+
+
 def find_sorted(known: Array, wanted: Array) -> Array:
     """Return the position of each of `wanted` in the ascending `known`, or -1."""
     if not len(known):

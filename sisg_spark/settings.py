@@ -72,7 +72,7 @@ MODEL, WORKERS, INPUT, RUN = "model", "workers", "input", "run"
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """How to train. The defaults are the paper's; docs/settings.md lists them all."""
+    """How to train. The model's defaults are the paper's; docs/settings.md lists them all."""
 
     # fmt: off
     algorithm: str = setting("skipgram", MODEL, str,
@@ -105,7 +105,13 @@ class Settings:
         "A line of more tokens is trained in pieces of this length.", 2, 10_000)
     centre: bool | None = setting(None, MODEL, bool,
         "Subtract the offset that all vectors share, which sharpens cosines.",
-        unset="on, except for CBOW with no subwords")
+        unset="on, but for CBOW with no subwords")
+    whiten: bool | None = setting(None, MODEL, bool,
+        "Shrink the directions in which words vary most, which sharpens cosines.",
+        unset="on, except for a warm start or a tiny vocabulary")
+    optimizer: str = setting("tuned", MODEL, str,
+        "Start from wide weights and give rare words a higher rate, or do as the paper does.",
+        choices=("tuned", "paper"))
     seed: int = setting(0, MODEL, int,
         "Seed of every random choice. With one thread a worker, a run repeats exactly.",
         0, 2**63 - 1)
@@ -182,8 +188,8 @@ def recorded(settings: Settings) -> dict[str, Any]:
 
 
 def changed_since(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    """Name the recorded settings that differ. One that an older release lacked had its default."""
-    return [name for name, value in now.items() if earlier.get(name, RULES[name].default) != value]
+    """Name the recorded settings that differ. One that an older release lacked does not."""
+    return [name for name, value in now.items() if earlier.get(name, value) != value]
 
 
 def read_settings_file(name: str, content: bytes, rules: Mapping[str, Rule]) -> dict[str, Any]:

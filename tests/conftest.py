@@ -73,6 +73,19 @@ def train(spark):
 
 
 @pytest.fixture(scope="session")
+def train_here():
+    """As `train`, on one file and with no JVM."""
+    from sisg_spark.display.console import console_log
+    from tests.support.executors import Loop
+
+    def train_here(text, output, **changes):
+        with console_log():
+            return Loop().train(text, output, replace(SMALL, **changes))
+
+    return train_here
+
+
+@pytest.fixture(scope="session")
 def session(request):
     """The session that runs the SQL functions: the classic one, unless --connect names a server."""
     from pyspark.sql import SparkSession

@@ -171,7 +171,7 @@ def _write_chunk(folder: Location, tokens: Tokens, longest: int) -> InputStats:
         sentences = _sentences(lines, longest)
         prints = fingerprints(Ragged(sentences.starts, word_fingerprints(words)[sentences.values]))
         contents = {"words": words, "counts": counts, "sentences": sentences, "prints": prints}
-        stats.chunks = [save_arrays(folder, "chunk", **contents)]
+        stats.chunks = [save_arrays(folder, "chunk", durable=False, **contents)]
         stats.sentences, stats.checksum = len(prints), int(prints.sum())
     return stats
 

@@ -31,7 +31,7 @@ class Corpus:
     @cached_property
     def words(self) -> Words:
         """The words that are frequent enough."""
-        groups, least = self._chunk_groups(), min(self.settings.min_count, self.stats.tokens + 1)
+        groups, least = self.chunk_groups(), min(self.settings.min_count, self.stats.tokens + 1)
         mappers = [
             Mapper(partial(vocabulary.partial_counts, self.folder, len(groups)), len(groups)),
             Mapper(partial(vocabulary.frequent_words, least), 1),
@@ -61,7 +61,7 @@ class Corpus:
             Mapper(shuffle.by_part, shuffle.partitions),
         ]
         write = partial(encoded.write_parts, self.folder)
-        written = self.executors.map_reduce(self._chunk_groups(), mappers, write)
+        written = self.executors.map_reduce(self.chunk_groups(), mappers, write)
         every = sorted(part for parts in written for part in parts)
         held_out = [part for part in every if part.position == HELD_OUT]
         return Stream(every[len(held_out) :]), Stream(held_out)
@@ -70,12 +70,12 @@ class Corpus:
         """Give a run a copy of the counted words and the encoded sentences, to own."""
         source = self.folder
         names = [self.words.file, *(name for stream in self.streams for name in stream.files)]
-        self.executors.map(lambda name: (source / name).copy(folder / name), names)
+        self.executors.map(lambda name: (source / name).copy(folder / name, durable=True), names)
         copy = replace(self, folder=folder)
         copy.words, copy.streams = self.words, self.streams
         return copy
 
-    def _chunk_groups(self) -> list[list[str]]:
+    def chunk_groups(self) -> list[list[str]]:
         chunks = self.stats.chunks
         tasks = max(min(len(chunks), self.executors.slots), len(chunks) // _TASK_CHUNKS)
         return [chunks[task::tasks] for task in range(tasks)]

@@ -4,6 +4,7 @@ It is stored in parts, but a slice is any range of the whole stream, so slices a
 however the input was split.
 """
 
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
@@ -12,16 +13,18 @@ import numpy as np
 import pyarrow as pa
 
 from sisg_spark.corpus.vocabulary import Words, read_lexicon
-from sisg_spark.ragged import Array, Ragged
+from sisg_spark.errors import DamagedFileError
+from sisg_spark.ragged import Array, Ragged, steps
 from sisg_spark.storage.arrays import ArrayFile, save_arrays
 from sisg_spark.storage.location import Location, unique
+from sisg_spark.storage.parallel import STREAMS, in_parallel
 from sisg_spark.text.lexicon import SENTENCE_END, UNKNOWN
 from sisg_spark.text.strings import from_bytes, to_bytes
 
 HELD_OUT = -1  # the part that is not trained on
 HASH_RANGE = 2**63  # a sentence's hash is its fingerprint without the last bit
 _ID = np.dtype("<i4")
-_READ_IDS = 1 << 22
+_READ_IDS = 1 << 21
 
 
 class Part(NamedTuple):
@@ -30,6 +33,14 @@ class Part(NamedTuple):
     size: int  # ids, with the sentence ends
     sentences: int
     hashes: Annotated[str | None, "lots"] = None  # a file of held-out sentences' hashes, 0 to 1
+    crc32: int | None = None  # checkpoint format 1 has none
+
+    def verify(self, folder: Location) -> None:
+        crc32 = 0
+        for ids in Stream([self]).read(folder, range(self.size)):
+            crc32 = zlib.crc32(ids.data, crc32)
+        if self.crc32 not in (None, crc32):
+            raise DamagedFileError(folder / self.file)
 
 
 @dataclass(frozen=True)
@@ -45,21 +56,22 @@ class Stream:
         return sum(part.size - part.sentences for part in self.parts)
 
     @property
-    def files(self) -> dict[str, int]:
-        """Each file, with its minimum size."""
-        hashes = {part.hashes: 1 for part in self.parts if part.hashes}
-        return {part.file: part.size * _ID.itemsize for part in self.parts} | hashes
+    def files(self) -> list[str]:
+        return [name for part in self.parts for name in (part.file, part.hashes) if name]
 
     def read(self, folder: Location, span: range) -> Iterator[Array]:
-        """Yield the ids of `span`, a bounded number at a time."""
-        offset = 0
+        """Yield the ids of `span`, a bounded number at a time, while the next are fetched."""
+        pieces, offset = [], 0
         for part in self.parts:
-            stop = min(span.stop - offset, part.size)
-            for start in range(max(span.start - offset, 0), stop, _READ_IDS):
-                size = min(_READ_IDS, stop - start)
-                content = (folder / part.file).read(start * _ID.itemsize, size * _ID.itemsize)
-                yield np.frombuffer(content, _ID)
+            within = range(max(span.start - offset, 0), min(span.stop - offset, part.size))
+            pieces += [(folder / part.file, piece) for piece in steps(within, _READ_IDS)]
             offset += part.size
+
+        def fetch(piece: tuple[Location, range]) -> Array:
+            file, ids = piece
+            return np.frombuffer(file.read(ids.start * _ID.itemsize, len(ids) * _ID.itemsize), _ID)
+
+        return in_parallel(fetch, pieces, 0 if folder.is_local else STREAMS // 2)
 
 
 def encode(folder: Location, words: Words, chunks: Iterable[str]) -> Iterator[pa.Table]:
@@ -87,9 +99,9 @@ def write_parts(folder: Location, blocks: Iterable[pa.Table]) -> list[Part]:
         rows = np.flatnonzero(positions == position)
         rows = rows[np.argsort(places[rows])]
         name, hashes = f"ids-{position}-{unique()}", None
-        with (folder / name).create() as file:
-            size = file.write(to_bytes(table["ids"].chunk(0).take(rows)).values.data)
+        with (folder / name).create(durable=True) as file:
+            size = file.write(ids := to_bytes(table["ids"].chunk(0).take(rows)).values.data)
         if position == HELD_OUT:
             hashes = save_arrays(folder, "lots", lots=places[rows] / float(HASH_RANGE))
-        parts.append(Part(position, name, size // _ID.itemsize, len(rows), hashes))
+        parts.append(Part(position, name, size // _ID.itemsize, len(rows), hashes, zlib.crc32(ids)))
     return parts

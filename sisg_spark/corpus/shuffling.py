@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.corpus.blocks import batched, partitioned
 from sisg_spark.corpus.encoded import HASH_RANGE, HELD_OUT
+from sisg_spark.corpus.partitioning import batched, partitioned
 from sisg_spark.ragged import Array, steps
 from sisg_spark.text.strings import to_bytes
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sisg_spark.corpus.blocks import batched, partitioned, summed
-from sisg_spark.ragged import Array, Ragged
+from sisg_spark.corpus.partitioning import batched, partitioned, summed
+from sisg_spark.ragged import Array, Ragged, steps
 from sisg_spark.storage.arrays import ArrayFile, save_arrays
 from sisg_spark.storage.location import Location
 from sisg_spark.text.lexicon import Lexicon
@@ -27,6 +27,7 @@ class Words(NamedTuple):
     file: str
     size: int
     tokens: int
+    histogram: list[int] | None = None  # how many have a count of at most 1, 2, 4, 8 and so on
 
 
 class NgramPart(NamedTuple):
@@ -88,7 +89,8 @@ def write_words(folder: Location, max_vocab: int | None, counts: Iterable[pa.Tab
     table = table.sort_by(_RANKING).slice(0, max_vocab)
     lexicon, totals = Lexicon.of(table["word"].combine_chunks()), table["count"].to_numpy()
     file = save_arrays(folder, "words", counts=totals, **lexicon._asdict())
-    return Words(file, len(table), int(totals.sum()))
+    histogram = np.bincount(np.ceil(np.log2(totals)).astype(np.int64)).tolist()
+    return Words(file, len(table), int(totals.sum()), histogram)
 
 
 def read_lexicon(folder: Location, words: Words) -> Lexicon:
@@ -132,17 +134,15 @@ def count_ngrams(folder: Location, words: Words, subwords: Subwords, buckets: ra
     return NgramPart(name, len(table), len(reached), int(sharing[sharing > 1].sum()), uses)
 
 
-def word_rows(folder: Location, vocabulary: Vocabulary, subwords: Subwords) -> Ragged:
-    """Return each word's rows of the input table: its own, then one for each n-gram."""
+def ngram_rows(
+    folder: Location, vocabulary: Vocabulary, subwords: Subwords, words: range
+) -> Ragged:
+    """Return the n-grams of some words, as positions among the buckets that have a row."""
     spellings = ArrayFile(folder / vocabulary.words.file).strings("words")
-    reached, size = vocabulary.buckets(folder), vocabulary.words.size
-    rows = Ragged(np.zeros(size + 1, np.int64), np.empty(size + vocabulary.total("uses"), np.int32))
-    for start in range(0, size, _WORD_BATCH):
-        buckets = subwords.of(spellings.slice(start, _WORD_BATCH)).buckets
-        own = np.arange(start, start + len(buckets.lengths))
+    reached, lengths, rows = vocabulary.buckets(folder), [], []
+    for batch in steps(words, _WORD_BATCH):
+        buckets = subwords.of(spellings.slice(batch.start, len(batch))).buckets
         distinct, which = np.unique(buckets.values, return_inverse=True)
-        ngram_rows = (size + np.searchsorted(reached, distinct))[which]
-        rows.starts[own + 1] = rows.starts[start] + np.cumsum(buckets.lengths + 1)
-        batch = slice(rows.starts[start], rows.starts[own[-1] + 1])
-        rows.values[batch] = np.insert(ngram_rows, buckets.starts[:-1], own)
-    return rows
+        lengths.append(buckets.lengths)
+        rows.append(np.searchsorted(reached, distinct).astype(np.int32)[which])
+    return Ragged.from_lengths(np.concatenate(lengths), np.concatenate(rows))

@@ -13,7 +13,6 @@ import pyarrow as pa
 from sisg_spark.errors import NoLossError
 from sisg_spark.kernels.loss import draw_held_out, mean_loss
 from sisg_spark.kernels.sampling import Distribution, Examples, SamplingOptions
-from sisg_spark.kernels.sgd import Weights
 from sisg_spark.kernels.simd import Matrix
 from sisg_spark.lookup.vectors import Vectors
 from sisg_spark.model.stored import StoredModel
@@ -49,11 +48,9 @@ def held_out_losses(models: Sequence[StoredModel], text: list[str] | None = None
     # shuffled already, and in their stored order they give the very pairs that training measured.
     if text is not None:
         sentences = sentences.take(np.random.default_rng(0).permutation(len(sentences.lengths)))
-    examples, targets = _draw(sentences, counts, models[0])
-    sources, positions = np.unique(examples.sources, return_inverse=True)
-    examples = examples._replace(sources=positions.astype(np.int32))
+    examples, sources, targets = _draw(sentences, counts, models[0])
     losses = [
-        mean_loss(_weights(*each, words.take(sources), words.take(targets)), examples)
+        _loss(*each, words.take(sources), words.take(targets), examples)
         for each in zip(models, vectors, strict=True)
     ]
     return Losses(losses, len(examples.targets), len(ids), len(ids) - len(sentences.values))
@@ -79,26 +76,27 @@ def _held_out(models: Sequence[StoredModel]) -> Tokens:
     )
 
 
-def _draw(sentences: Ragged, counts: Array, model: StoredModel) -> tuple[Examples, Array]:
+def _draw(sentences: Ragged, counts: Array, model: StoredModel) -> tuple[Examples, Array, Array]:
     algorithm, window, negatives, threshold = (model.manifest.settings[n] for n in _OBJECTIVE)
     if len(sentences.values):
         starts, ids = sentences
-        examples, targets = draw_held_out(
+        examples, sources, targets = draw_held_out(
             np.insert(ids, starts[1:], SENTENCE_END),
             SamplingOptions(algorithm == "cbow", window, negatives),
             Distribution.of(counts, threshold),
         )
         if len(targets):
-            return examples, targets
+            return examples, sources, targets
     raise NoLossError("The held-out text has no two known words in one line.")
 
 
-def _weights(model: StoredModel, vectors: Vectors, sources: pa.Array, targets: pa.Array) -> Weights:
-    # A vector is the mean of all its words' rows, so a word weighs as much as it has rows.
-    lengths = 1 + vectors.subwords.of(sources).buckets.lengths
-    rows = Ragged.from_lengths(lengths, np.repeat(np.arange(len(sources), dtype=np.int32), lengths))
+def _loss(
+    model: StoredModel, vectors: Vectors, sources: pa.Array, targets: pa.Array, examples: Examples
+) -> float:
+    sizes = 1 + vectors.subwords.of(sources).buckets.lengths
+    sums = (vectors.of_tokens(sources) + model.offset) * sizes[:, None]
     contexts, wanted = np.zeros((len(targets), vectors.dim), np.float32), Lexicon.of(targets)
     for batch in model.read("training"):
         at = wanted.find(batch["word"])
         contexts[at[at != UNKNOWN]] = batch["context"][at != UNKNOWN]
-    return Weights(Matrix.of(vectors.of_tokens(sources) + model.offset), Matrix.of(contexts), rows)
+    return mean_loss(Matrix.of(sums), sizes, Matrix.of(contexts), examples)

@@ -70,7 +70,7 @@ def train(
             queue.close()
     total = progress()
     for counters in all_counters[1:]:
-        for summed, own in zip(all_counters[0], counters, strict=True):
+        for summed, own in zip(all_counters[0][:2], counters[:2], strict=True):
             summed[:] += own
     return total, all_counters[0]
 

@@ -5,7 +5,8 @@ import numpy as np
 from sisg_spark.kernels import sampling
 from sisg_spark.kernels.sampling import Distribution, Examples, Sampler, SamplingOptions
 from sisg_spark.kernels.sgd import Counters, Weights, learn
-from sisg_spark.ragged import Array
+from sisg_spark.kernels.simd import Matrix
+from sisg_spark.ragged import Array, Ragged
 
 MAX_TARGETS = 2_000_000
 _DISTINCT_NEGATIVES = 16_384  # draws that all pairs share, so that few rows are needed
@@ -14,8 +15,8 @@ _SEED = 0  # not the run's: runs with different seeds are measured on the same e
 
 def draw_held_out(
     tokens: Array, options: SamplingOptions, distribution: Distribution
-) -> tuple[Examples, Array]:
-    """Return examples from `tokens`, and the words among which their targets are positions."""
+) -> tuple[Examples, Array, Array]:
+    """Return examples from `tokens`, and the words that their sources and targets number."""
     sampler = Sampler.start(options, distribution, [_SEED])
     buffer = Examples.buffer(options, MAX_TARGETS // (1 + options.negatives))
     sampling.draw_examples(tokens[: sampling.subsample(tokens, sampler)], 0, sampler, buffer)
@@ -23,14 +24,17 @@ def draw_held_out(
     sources, targets = buffer.sources[: starts[-1, 0]], buffer.targets[: starts[-1, 1]]
     shared = targets[:, 1:].reshape(-1)[:_DISTINCT_NEGATIVES].copy()
     targets[:, 1:] = np.random.default_rng(_SEED).choice(shared, targets[:, 1:].shape)
-    words, positions = np.unique(targets, return_inverse=True)
-    targets = positions.reshape(targets.shape).astype(np.int32)
-    return Examples(sources, targets, starts, buffer.size), words
+    (source_words, sources), (target_words, numbers) = (
+        np.unique(words, return_inverse=True) for words in (sources, targets)
+    )
+    targets = numbers.reshape(targets.shape).astype(np.int32)
+    examples = Examples(sources.astype(np.int32), targets, starts, buffer.size)
+    return examples, source_words, target_words
 
 
-def mean_loss(weights: Weights, examples: Examples) -> float:
-    """Return the mean loss of a pair with its negatives."""
-    words = max(len(weights.rows.starts) - 1, len(weights.contexts.values))
-    counters = Counters.zeros(words, examples.targets.shape[1] - 1)
-    learn(weights, examples, 0.0, counters)
+def mean_loss(sums: Matrix, sizes: Array, contexts: Matrix, examples: Examples) -> float:
+    """Return the mean loss of a pair with its negatives, given each word's summed rows."""
+    rows = Ragged(np.arange(len(sizes) + 1), np.arange(len(sizes), dtype=np.int32))
+    counters = Counters.zeros(max(len(sizes), len(contexts.values)), examples.targets.shape[1] - 1)
+    learn(Weights.at_one_rate(sums, contexts, rows, sizes), examples, 0.0, counters)
     return float(counters.totals[0] / counters.totals[1])

@@ -1,57 +1,75 @@
-"""Picking out the rows that some words use, without copies the size of the vocabulary's index."""
+"""Between words and their n-gram rows.
+
+Training adds the same delta to all of a word's rows. So a word's own row tells what all of them
+got, and only words' rows need to travel: `spread` and `gather` carry them to the n-grams and back.
+"""
 
 import numpy as np
 
 from sisg_spark.kernels.jit import kernel
+from sisg_spark.kernels.simd import Matrix, load, prefetch, store
 from sisg_spark.ragged import Array, Ragged
 
+# An n-gram that occurs less often in a slice carries next to nothing between its words.
+LEAST_SHARED = 8
+_AHEAD = 24
 
-def narrow(rows: Ragged, words: Array, table_rows: int) -> tuple[Array, Ragged]:
-    """Keep only the words of a mask.
 
-    Returns the rows that they use, ascending, and each word's positions among those. The other
-    words keep their ids, and have no rows.
+def shared_rows(ngrams: Ragged, occurrences: Array, ngram_rows: int) -> tuple[Ragged, int]:
+    """Number the rows that a worker holds: each word's own, then the n-grams that they share.
+
+    Returns each word's rows, and how many rows there are. A word that does not occur has none.
     """
-    used = np.zeros(table_rows, np.bool_)
-    _mark_rows(rows, words, used)
-    lengths = rows.lengths * words
-    narrowed = Ragged.from_lengths(lengths, np.empty(lengths.sum(), np.int32))
-    _renumber(rows, np.cumsum(used, dtype=np.int32) - np.int32(1), narrowed)
-    return np.flatnonzero(used), narrowed
+    uses = np.zeros((ngram_rows, 2), np.float32)
+    _count_uses(ngrams, occurrences, uses)
+    is_shared = (uses[:, 0] >= LEAST_SHARED) & (uses[:, 1] > 1)
+    own = np.count_nonzero(occurrences)
+    numbers = np.where(is_shared, np.cumsum(is_shared, dtype=np.int32) + np.int32(own - 1), -1)
+    rows = Ragged(np.zeros_like(ngrams.starts), np.empty(own + len(ngrams.values) + 1, np.int32))
+    _renumber(ngrams, occurrences, numbers, rows)
+    return Ragged(rows.starts, rows.values[: rows.starts[-1]].copy()), int(own + is_shared.sum())
 
 
 @kernel
-def copy_rows(source: Array, rows: Array, target: Array) -> None:
-    """Copy the given rows of `source` to the start of each row of `target`."""
-    for i, row in enumerate(rows):
-        values, copy = source[row], target[i]
-        for j in range(len(values)):
-            copy[j] = values[j]
+def spread(source: Matrix, first: int, words: Array, ngrams: Ragged, target: Matrix) -> None:
+    """Add the row of each word to its n-grams' rows. `words` and `ngrams` count from `first`."""
+    starts, rows = ngrams
+    for word in words:
+        delta = load(source, first + word)
+        for at in range(starts[word], starts[word + 1]):
+            prefetch(target, rows[min(at + _AHEAD, len(rows) - 1)])
+            store(target, rows[at], load(target, rows[at]) + delta)
 
 
 @kernel
-def add_rows(shard: Array, first_row: int, rows: Ragged, sums: Array) -> None:
-    """Add to each word's sum those of its rows that lie in `shard`."""
-    for word in range(len(sums)):
-        total = sums[word]
-        for row in rows.values[rows.starts[word] : rows.starts[word + 1]]:
-            if 0 <= row - first_row < len(shard):
-                values = shard[row - first_row]
-                for j in range(len(values)):
-                    total[j] += values[j]
+def gather(source: Matrix, ngrams: Ragged, sums: Matrix) -> None:
+    """Add to each word's row of `sums` the rows of its n-grams."""
+    starts, rows = ngrams
+    for word in range(len(starts) - 1):
+        total = load(sums, word)
+        for at in range(starts[word], starts[word + 1]):
+            prefetch(source, rows[min(at + _AHEAD, len(rows) - 1)])
+            total += load(source, rows[at])
+        store(sums, word, total)
 
 
 @kernel
-def _mark_rows(rows: Ragged, words: Array, used: Array) -> None:
-    for word, wanted in enumerate(words):
-        if wanted:
-            for row in rows.values[rows.starts[word] : rows.starts[word + 1]]:
-                used[row] = True
+def _count_uses(ngrams: Ragged, occurrences: Array, uses: Array) -> None:
+    """For each n-gram, find the occurrences of its words, and how many they are."""
+    for word, count in enumerate(occurrences):
+        for row in ngrams.values[ngrams.starts[word] : ngrams.starts[word + 1]]:
+            uses[row, 0] += count
+            uses[row, 1] += 1
 
 
 @kernel
-def _renumber(rows: Ragged, numbers: Array, narrowed: Ragged) -> None:
-    for word in range(len(rows.starts) - 1):
-        shift = rows.starts[word] - narrowed.starts[word]
-        for at in range(narrowed.starts[word], narrowed.starts[word + 1]):
-            narrowed.values[at] = numbers[rows.values[at + shift]]
+def _renumber(ngrams: Ragged, occurrences: Array, numbers: Array, rows: Ragged) -> None:
+    own = size = 0
+    for word, count in enumerate(occurrences):
+        if count:
+            rows.values[size] = own
+            own, size = own + 1, size + 1
+            for row in ngrams.values[ngrams.starts[word] : ngrams.starts[word + 1]]:
+                rows.values[size] = numbers[row]
+                size += numbers[row] >= 0
+        rows.starts[word + 1] = size

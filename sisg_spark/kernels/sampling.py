@@ -9,6 +9,7 @@ from sisg_spark.ragged import Array
 from sisg_spark.text.lexicon import SENTENCE_END
 
 POOL = 256  # negatives in use at one time; a power of two, and small enough to stay in cache
+LEAST_DRAWS = 30  # for which a word's context row is worth holding only to be a negative
 _BATCH_PAIRS = 1024
 _OWN_CACHE_LINES = 32  # pads a few hot numbers, so that no two threads write to one cache line
 _CERTAIN = 2**32 - 1  # chances are uint32 thresholds
@@ -23,6 +24,26 @@ def keep_probability(counts: Array, frequent_threshold: float) -> Array:
     return probability
 
 
+def negative_probability(counts: Array) -> Array:
+    weights: Array = np.sqrt(counts.astype(np.float64))
+    return weights / float(weights.sum())
+
+
+def slice_negatives(
+    probability: Array, occurs: Array, draws: float, seed: list[int], worker: int
+) -> Array:
+    """Return one worker's weights: zero for most words that it lacks and would seldom draw.
+
+    One that stays is drawn the more often, so every word's expected draws are the paper's. The
+    workers take turns at a word, which keeps its draws over the whole round close to that too.
+    """
+    chance = np.minimum(probability * max(draws / LEAST_DRAWS, 2), 1)
+    chance[0] = chance[occurs] = 1
+    turn = np.random.default_rng(seed).random(len(chance)) + worker * chance
+    weights: Array = probability / chance * (turn - np.floor(turn) < chance)
+    return weights
+
+
 class Distribution(NamedTuple):
     """What is drawn for each word of the vocabulary."""
 
@@ -31,10 +52,14 @@ class Distribution(NamedTuple):
 
     @staticmethod
     def of(counts: Array, frequent_threshold: float) -> "Distribution":
-        keep = keep_probability(counts, frequent_threshold)
-        weights = np.sqrt(counts.astype(np.float64))
-        alias = np.empty((len(counts), 2), np.uint32)
-        _build_alias(weights / weights.mean(), alias, np.empty(len(counts), np.int64))
+        return Distribution.weighted(
+            keep_probability(counts, frequent_threshold), negative_probability(counts)
+        )
+
+    @staticmethod
+    def weighted(keep: Array, weights: Array) -> "Distribution":
+        alias = np.empty((len(keep), 2), np.uint32)
+        _build_alias(weights / weights.mean(), alias, np.empty(len(keep), np.int64))
         return Distribution((keep * _CERTAIN).astype(np.uint32), alias)
 
 

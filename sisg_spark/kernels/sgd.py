@@ -5,6 +5,9 @@ For an example whose vector h is the mean of its input rows, and a target with c
     loss = -log sigmoid(h.u) for the true word, -log sigmoid(-h.u) for a negative
     gain = rate * (label - sigmoid(h.u));    u += gain * h;    every row of h += gain * u
 
+Each word also has a factor on the rate for its input rows, and one for its context row. In the
+paper they are 1.
+
 Adding one vector to every row adds it to their mean. So h is built once for a whole window and
 kept current in registers, and its rows are written once, with the window's summed delta.
 """
@@ -15,25 +18,46 @@ import numpy as np
 
 from sisg_spark.kernels.jit import kernel, step
 from sisg_spark.kernels.sampling import Examples, Sampler, draw_examples, subsample
-from sisg_spark.kernels.simd import Matrix, dots, exchange, load, prefetch, store, zero_row
+from sisg_spark.kernels.simd import (
+    Matrix,
+    clip,
+    dot,
+    dots,
+    exchange,
+    load,
+    prefetch,
+    store,
+    take,
+    zero_row,
+)
 from sisg_spark.ragged import Array, Ragged
 
 Vector = Any  # a value of simd.py, which exists only in compiled code
 
-_SCORE_LIMIT = 12
-_STEPS = 64  # of the tables, for each unit of score
-_SCORES = np.linspace(-_SCORE_LIMIT, _SCORE_LIMIT, 2 * _SCORE_LIMIT * _STEPS + 1)
-_SIGMOID = (1 / (1 + np.exp(-_SCORES))).astype(np.float32)
-_SOFTPLUS = np.logaddexp(0, _SCORES).astype(np.float32)
+_ZERO, _ONE, _SCORE_LIMIT = np.float32(0), np.float32(1), np.float32(12)
+_LOG = tuple(map(np.float32, [0.99942, 0.52151, 0.16066, 0.68149]))  # -log(1 - p) / p to p = 1/2
 _TOUCH = np.float32(1e-7)  # so that a row that was used never has a counter of zero
 _PAIRS_AHEAD = 3
 _GROUP = 6  # targets treated in one pass over h: the paper's true word and five negatives
 
 
 class Weights(NamedTuple):
-    inputs: Matrix  # words and n-gram buckets
+    """A word's vector is the sum of its `rows` of `inputs`, divided by its size.
+
+    Its first row may stand for several that no other word here has, and takes the delta as often.
+    """
+
+    inputs: Matrix
     contexts: Matrix  # a row for each word
     rows: Ragged  # for each word, its rows of `inputs`
+    sizes: Array  # int32: for each word, one more than it has n-grams
+    source_rates: Array  # float32: each word's factors on the rate
+    target_rates: Array
+
+    @staticmethod
+    def at_one_rate(inputs: Matrix, contexts: Matrix, rows: Ragged, sizes: Array) -> "Weights":
+        ones = np.ones(max(len(sizes), len(contexts.values)), np.float32)
+        return Weights(inputs, contexts, rows, sizes.astype(np.int32), ones, ones)
 
 
 class Counters(NamedTuple):
@@ -42,82 +66,101 @@ class Counters(NamedTuple):
     source_curvature: Array  # float32, by word
     target_curvature: Array
     totals: Array  # float64: loss, pairs
-    gains: Array  # float32, scratch for one pair
+    signs: Matrix  # see `_signs`
+    gains: Matrix  # of one pair: a row for each group of targets, at the first one's position
+    scratch: Matrix
 
     @staticmethod
     def zeros(words: int, negatives: int) -> "Counters":
         source, target = np.zeros((2, words), np.float32)
-        gains = Matrix.zeros(1, 1 + negatives).values[0, : 1 + negatives]  # on its own cache line
-        return Counters(source, target, np.zeros(2), gains)
+        signs = np.arange(2 << _GROUP)[:, None] >> np.arange(_GROUP) & 1
+        signs[1 << _GROUP :, 0] = -1
+        gains, scratch = Matrix.zeros(1 + negatives, _GROUP), Matrix.zeros(1, _GROUP)
+        return Counters(source, target, np.zeros(2), Matrix.of(signs), gains, scratch)
 
 
 @kernel
 def learn(weights: Weights, examples: Examples, rate: float, counters: Counters) -> None:
     """Take one step of gradient descent for each pair of `examples`."""
-    size, starts = examples.size[0], examples.starts
-    targets = examples.targets[: starts[size, 1]]
-    loss = 0.0
+    size, starts, contexts = examples.size[0], examples.starts, weights.contexts
+    pairs = examples.targets[: starts[size, 1]]
+    grouped = pairs.shape[1] // _GROUP * _GROUP
     for i in range(size):
         sources = examples.sources[starts[i, 0] : starts[i + 1, 0]]
         coming = examples.sources[starts[i + 1, 0] : starts[min(i + 2, size), 0]]
         first, last = starts[i, 1], starts[i + 1, 1]
         h = before = _mean_row(weights, sources)
-        curvature = np.float32(0)
+        factor = _mean_rate(weights, sources)
+        sums = zero_row(counters.scratch), zero_row(counters.scratch)
         for pair in range(first, last):
             _prefetch_rows(weights, coming, pair - first, last - first)
-            for target in targets[min(pair + _PAIRS_AHEAD, len(targets) - 1)]:
-                prefetch(weights.contexts, target)
-            pair_loss, pair_curvature = _score(
-                weights.contexts, targets[pair], h, np.float32(rate), counters
-            )
-            h = _update(weights.contexts, targets[pair], h, counters.gains)
-            loss += float(pair_loss)
-            curvature += pair_curvature
-        _add_to_rows(weights, sources, h - before)
+            for target in pairs[min(pair + _PAIRS_AHEAD, len(pairs) - 1)]:
+                prefetch(contexts, target)
+            targets, gains, moved = pairs[pair], counters.gains, h
+            # All of a pair's scores come before its updates, so that the CPU can overlap them.
+            for at in range(0, grouped, _GROUP):
+                sums = _gains(
+                    dots(contexts, targets, at, _GROUP, h),
+                    targets,
+                    at,
+                    _GROUP,
+                    rate,
+                    counters,
+                    sums,
+                )
+            for at in range(grouped, len(targets)):
+                sums = _gains(
+                    dots(contexts, targets, at, 1, h), targets, at, 1, rate, counters, sums
+                )
+            for at in range(0, grouped, _GROUP):
+                gain = load(gains, at)
+                steps = gain * take(weights.target_rates, targets, at, _GROUP)
+                moved = exchange(contexts, targets, at, _GROUP, factor * gain, steps, h, moved)
+            for at in range(grouped, len(targets)):
+                gain = load(gains, at)
+                steps = gain * take(weights.target_rates, targets, at, 1)
+                moved = exchange(contexts, targets, at, 1, factor * gain, steps, h, moved)
+            h = moved
+        _add_to_rows(weights, sources, (_ONE / factor) * (h - before))
+        ones = zero_row(counters.scratch) + _ONE
+        counters.totals[0] += dot(sums[0], ones)
         for word in sources:
-            counters.source_curvature[word] += curvature / np.float32(len(sources))
-    counters.totals[0] += loss
-    counters.totals[1] += len(targets)
+            counters.source_curvature[word] += dot(sums[1], ones) / np.float32(len(sources))
+    counters.totals[1] += len(pairs)
 
 
 @step
-def _score(
-    contexts: Matrix, targets: Array, h: Vector, rate: np.float32, counters: Counters
-) -> tuple[np.float32, np.float32]:
-    """Put each target's gain in `counters.gains`, and return the pair's loss and curvature.
+def _gains(
+    scores: Vector,
+    targets: Array,
+    first: int,
+    size: int,
+    rate: float,
+    counters: Counters,
+    sums: tuple[Vector, Vector],
+) -> tuple[Vector, Vector]:
+    """Store the gains of some of a pair's targets, and add their loss and curvature to `sums`."""
+    signs = _signs(counters.signs, targets, first, size)
+    error, loss = _logistic(signs * scores)
+    counted = signs * signs
+    curvature = counted * (np.float32(rate) * error * (_ONE - error) + _TOUCH)
+    store(counters.scratch, 0, curvature)
+    for j in range(size):
+        counters.target_curvature[np.uint32(targets[first + j])] += counters.scratch.values[0, j]
+    store(counters.gains, first, np.float32(-rate) * signs * error)
+    return sums[0] + counted * loss, sums[1] + curvature
 
-    All of a pair's scores come before its updates, so that the CPU can overlap them.
+
+@step
+def _signs(table: Matrix, targets: Array, first: int, size: int) -> Vector:
+    """Return -1 for the true word, 1 for a negative, and 0 for one that is the true word again.
+
+    `table` has a row for each mask of negatives, and then again with the true word first.
     """
-    scores = counters.gains
-    for group in range(len(targets) // _GROUP):
-        dots(contexts, targets, scores, group * _GROUP, _GROUP, h)
-    for j in range(len(targets) // _GROUP * _GROUP, len(targets)):
-        dots(contexts, targets, scores, j, 1, h)
-    loss = curvature = np.float32(0)
-    for j in range(len(targets)):
-        target = np.uint32(targets[j])
-        if j > 0 and target == targets[0]:  # the true word is not a negative
-            counters.gains[j] = 0
-            continue
-        wrong_way = np.float32(-1 if j == 0 else 1)
-        error, pair_loss = _logistic(wrong_way * scores[j])
-        counters.gains[j] = -wrong_way * rate * error
-        pair_curvature = rate * error * (np.float32(1) - error) + _TOUCH
-        counters.target_curvature[target] += pair_curvature
-        curvature += pair_curvature
-        loss += pair_loss
-    return loss, curvature
-
-
-@step
-def _update(contexts: Matrix, targets: Array, h: Vector, gains: Array) -> Vector:
-    """Move each target's row u by gain * h, and return h moved by every gain * u."""
-    moved = h
-    for group in range(len(targets) // _GROUP):
-        moved = exchange(contexts, targets, gains, group * _GROUP, _GROUP, h, moved)
-    for j in range(len(targets) // _GROUP * _GROUP, len(targets)):
-        moved = exchange(contexts, targets, gains, j, 1, h, moved)
-    return moved
+    mask = np.int64(first == 0) << _GROUP
+    for j in range(size):
+        mask |= np.int64(targets[first + j] != targets[0]) << j
+    return load(table, mask)
 
 
 @kernel
@@ -146,13 +189,18 @@ def word_vectors(weights: Weights, words: Array, vectors: Matrix) -> None:
 
 
 @step
-def _logistic(score: np.float32) -> tuple[np.float32, np.float32]:
-    """Return sigmoid(score) and log(1 + exp(score)) from tables. NaN stays within them."""
-    limit = np.float32(_SCORE_LIMIT)
-    score = score if score < limit else limit
-    score = score if score > -limit else -limit
-    at = np.uint32(score * np.float32(_STEPS) + np.float32(_SCORE_LIMIT * _STEPS + 0.5))
-    return _SIGMOID[at], _SOFTPLUS[at]
+def _logistic(scores: Vector) -> tuple[Vector, Vector]:
+    """Return sigmoid(x) and log(1 + exp(x)), each to within 0.001, by arithmetic alone."""
+    x = clip(scores, -_SCORE_LIMIT, _SCORE_LIMIT)
+    y = np.float32(-1 / 16) * x
+    e = _ONE + y + y * y * (np.float32(1 / 2) + y * (np.float32(1 / 6) + y * np.float32(1 / 24)))
+    for _ in range(4):
+        e = e * e  # ends as exp(-x)
+    sigmoid = _ONE / (_ONE + e)
+    # log(1 + exp(x)) = max(x, 0) - log(1 - p), where p is the lesser of sigmoid and 1 - sigmoid
+    p = sigmoid - clip(sigmoid + sigmoid - _ONE, _ZERO, _ONE)
+    series = _LOG[0] + p * (_LOG[1] + p * (_LOG[2] + p * _LOG[3]))
+    return sigmoid, clip(x, _ZERO, _SCORE_LIMIT) + p * series
 
 
 @step
@@ -162,15 +210,28 @@ def _mean_row(weights: Weights, words: Array) -> Vector:
     for word in words:
         for row in rows[starts[word] : starts[word + 1]]:
             total += load(weights.inputs, row)
-        count += starts[word + 1] - starts[word]
+        count += weights.sizes[word]
     return np.float32(1 / count) * total
 
 
 @step
-def _add_to_rows(weights: Weights, words: Array, delta: Vector) -> None:
+def _mean_rate(weights: Weights, words: Array) -> np.float32:
+    total, count = _ZERO, 0
+    for word in words:
+        total += np.float32(weights.sizes[word]) * weights.source_rates[word]
+        count += weights.sizes[word]
+    return total / np.float32(count)
+
+
+@step
+def _add_to_rows(weights: Weights, words: Array, gradient: Vector) -> None:
     starts, rows = weights.rows
     for word in words:
-        for row in rows[starts[word] : starts[word + 1]]:
+        own, shared = rows[starts[word]], rows[starts[word] + 1 : starts[word + 1]]
+        delta = weights.source_rates[word] * gradient
+        times = np.float32(weights.sizes[word] - len(shared))
+        store(weights.inputs, own, load(weights.inputs, own) + times * delta)
+        for row in shared:
             store(weights.inputs, row, load(weights.inputs, row) + delta)
 
 

@@ -1,11 +1,13 @@
 """Rows of weights as values that live in vector registers.
 
-In a kernel, `load(table, i)` gives a row that supports `a + b`, `a - b`, `x * a` and `dot(a, b)`.
+In a kernel, `load(table, i)` gives a row that supports `dot(a, b)`, and `+ - * /` number by
+number, with another row or with one float32.
 The row's width is part of the table's Numba type, so every operation is unrolled for it. LLVM
 lowers the 16-float lanes to whatever the CPU has: AVX-512, AVX2, SSE or NEON.
 """
 
 import operator
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +37,9 @@ class Matrix(NamedTuple):
         skip = -(memory.ctypes.data // 4) % LANE
         values = memory[skip : skip + rows * width].reshape(rows, width)
         return Matrix(values, (0,) * (width // LANE))
+
+    def part(self, start: int, stop: int | None = None) -> "Matrix":
+        return Matrix(self.values[start:stop], self.lanes)
 
     @staticmethod
     def of(values: Array) -> "Matrix":
@@ -81,17 +86,18 @@ def _lanes_at(context: Any, builder: Any, kind: Any, table: Any, row: Any) -> li
     return [builder.gep(start, [_INT(lane)]) for lane in range(lanes)]
 
 
-def _group(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
-    """For (table, indices, numbers, first, size, ...), point at each row and at its number."""
+def _indices(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """For (_, indices, first, size, ...), load those indices."""
+    indices = context.make_array(signature.args[1])(context, builder, arguments[1])
+    start = builder.gep(indices.data, [arguments[2]])
+    places = [builder.gep(start, [_INT(j)]) for j in range(signature.args[3].literal_value)]
+    return [builder.zext(builder.load(at), arguments[2].type) for at in places]
 
-    def elements(argument: int) -> list[Any]:
-        array = context.make_array(signature.args[argument])(context, builder, arguments[argument])
-        start = builder.gep(array.data, [arguments[3]])
-        return [builder.gep(start, [_INT(j)]) for j in range(signature.args[4].literal_value)]
 
-    rows = [builder.zext(builder.load(at), arguments[3].type) for at in elements(1)]
-    table = signature.args[0], arguments[0]
-    return [_lanes_at(context, builder, *table, row) for row in rows], elements(2)
+def _group(context: Any, builder: Any, signature: Any, arguments: Any) -> list[list[Any]]:
+    """For (matrix, indices, first, size, ...), point at the lanes of each row."""
+    rows = _indices(context, builder, signature, arguments)
+    return [_lanes_at(context, builder, signature.args[0], arguments[0], row) for row in rows]
 
 
 def _multiply_add(builder: Any, total: Any, a: Any, b: Any) -> Any:
@@ -99,16 +105,28 @@ def _multiply_add(builder: Any, total: Any, a: Any, b: Any) -> Any:
     return product if total is None else builder.fadd(total, product, flags=_FUSE)
 
 
-def _summed(builder: Any, lane: Any) -> Any:
-    while (half := lane.type.count // 2) > 0:
-        picks = [ir.VectorType(_INT, half)(list(range(at, at + half))) for at in (0, half)]
-        lane = builder.fadd(*[builder.shuffle_vector(lane, lane, pick) for pick in picks])
-    return builder.extract_element(lane, _INT(0))
+def _summed(builder: Any, lanes: list[Any]) -> Any:
+    """Return a lane whose j-th number is the sum of `lanes[j]`, and whose others are zero.
+
+    Each step adds the halves of two lanes at once, so six sums cost little more than one.
+    """
+    count, width, zeros = len(lanes), LANE, _LANE_TYPE(None)
+    while (width := width // 2) > 0:
+        low = [at for at in range(2 * LANE) if at // width % 2 == 0]
+        lanes = [
+            builder.fadd(_pick(builder, a, b, low), _pick(builder, a, b, [i + width for i in low]))
+            for a, b in zip_longest(lanes[::2], lanes[1::2], fillvalue=zeros)
+        ]
+    return _pick(builder, lanes[0], zeros, [j if j < count else LANE for j in range(LANE)])
+
+
+def _pick(builder: Any, a: Any, b: Any, positions: list[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.VectorType(_INT, LANE)(positions))
 
 
 def _spread(builder: Any, number: Any) -> Any:
     first = builder.insert_element(_LANE_TYPE(None), number, _INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANE)(None))
+    return _pick(builder, first, first, [0] * LANE)
 
 
 @intrinsic
@@ -159,9 +177,39 @@ def dot(_: Any, left: Any, right: Any) -> Any:
         total = None
         for a, b in zip(*(_split(builder, row) for row in arguments), strict=True):
             total = _multiply_add(builder, total, a, b)
-        return _summed(builder, total)
+        return builder.extract_element(_summed(builder, [total]), _INT(0))
 
     return types.float32(left, right), emit
+
+
+@intrinsic
+def clip(_: Any, row: Any, low: Any, high: Any) -> Any:
+    """Keep each number within two float32 bounds. NaN stays NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = _split(builder, arguments[0])
+        for beyond, number in zip("<>", arguments[1:], strict=True):
+            bound = _spread(builder, number)
+            lanes = [
+                builder.select(builder.fcmp_ordered(beyond, x, bound), bound, x) for x in lanes
+            ]
+        return cgutils.pack_array(builder, lanes)
+
+    return row(row, types.float32, types.float32), emit
+
+
+@intrinsic(prefer_literal=True)
+def take(_: Any, numbers: Any, indices: Any, first: Any, size: Any) -> Any:
+    """Return one lane with `numbers[indices[first:first + size]]`, where `size` is a constant."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        lane = _LANE_TYPE(None)
+        for j, at in enumerate(_indices(context, builder, signature, arguments)):
+            lane = builder.insert_element(lane, builder.load(builder.gep(data, [at])), _INT(j))
+        return cgutils.pack_array(builder, [lane])
+
+    return _Vector(1)(numbers, indices, types.intp, size), emit
 
 
 # The next two treat rows `indices[first:first + size]` at once, where `size` is a constant. They
@@ -169,69 +217,76 @@ def dot(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def dots(_: Any, table: Any, indices: Any, scores: Any, first: Any, size: Any, h: Any) -> Any:
-    """For each row u, set its score to dot(h, u)."""
+def dots(_: Any, matrix: Any, indices: Any, first: Any, size: Any, h: Any) -> Any:
+    """Return one lane with dot(h, u) for each row u."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        rows, places = _group(context, builder, signature, arguments)
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rows = _group(context, builder, signature, arguments)
         totals = [None] * len(rows)
-        for lane, of_h in enumerate(_split(builder, arguments[5])):
+        for lane, of_h in enumerate(_split(builder, arguments[4])):
             for j, row in enumerate(rows):
                 u = builder.load(row[lane], align=64)
                 totals[j] = _multiply_add(builder, totals[j], of_h, u)
-        for total, place in zip(totals, places, strict=True):
-            builder.store(_summed(builder, total), place)
+        return cgutils.pack_array(builder, [_summed(builder, totals)])
 
-    return types.void(table, indices, scores, types.intp, size, h), emit
+    return _Vector(1)(matrix, indices, types.intp, size, h), emit
 
 
 @intrinsic(prefer_literal=True)
 def exchange(
-    _: Any, table: Any, indices: Any, gains: Any, first: Any, size: Any, h: Any, total: Any
+    _: Any,
+    matrix: Any,
+    indices: Any,
+    first: Any,
+    size: Any,
+    gains: Any,
+    steps: Any,
+    h: Any,
+    total: Any,
 ) -> Any:
-    """For each row u, add gain * u to `total` and gain * h to u. Return the new total."""
+    """For each row u, add gain * u to `total`, and step * h to u. Return the new total."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        rows, places = _group(context, builder, signature, arguments)
-        factors = [_spread(builder, builder.load(place)) for place in places]
-        totals = _split(builder, arguments[6])
-        for lane, of_h in enumerate(_split(builder, arguments[5])):
-            for row, gain in zip(rows, factors, strict=True):
+        rows = _group(context, builder, signature, arguments)
+        both = [_split(builder, argument)[0] for argument in arguments[4:6]]
+        factors = [
+            [_pick(builder, lane, lane, [j] * LANE) for lane in both] for j in range(len(rows))
+        ]
+        totals = _split(builder, arguments[7])
+        for lane, of_h in enumerate(_split(builder, arguments[6])):
+            for row, (gain, step) in zip(rows, factors, strict=True):
                 u = builder.load(row[lane], align=64)
                 totals[lane] = _multiply_add(builder, totals[lane], gain, u)
-                builder.store(_multiply_add(builder, u, gain, of_h), row[lane], align=64)
+                builder.store(_multiply_add(builder, u, step, of_h), row[lane], align=64)
         return cgutils.pack_array(builder, totals)
 
-    return total(table, indices, gains, types.intp, size, h, total), emit
+    return total(matrix, indices, types.intp, size, gains, steps, h, total), emit
 
 
-@type_callable(operator.add)
-@type_callable(operator.iadd)
-@type_callable(operator.sub)
-def _type_add(_: Any) -> Any:
-    return lambda left, right: left if isinstance(left, _Vector) and left == right else None
+def _define(operation: Any, instruction: str) -> None:
+    """Give rows an arithmetic operator, whose other side may be a row or a float32."""
+
+    def result_type(left: Any, right: Any) -> Any:
+        rows = {left, right} - {types.float32}
+        return row if len(rows) == 1 and isinstance(row := rows.pop(), _Vector) else None
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = signature.return_type.lanes
+        left, right = (
+            [_spread(builder, side)] * lanes if kind == types.float32 else _split(builder, side)
+            for kind, side in zip(signature.args, arguments, strict=True)
+        )
+        apply = getattr(builder, instruction)
+        results = [apply(a, b, flags=_FUSE) for a, b in zip(left, right, strict=True)]
+        return cgutils.pack_array(builder, results)
+
+    type_callable(operation)(lambda _: result_type)
+    for sides in (_Vector, _Vector), (types.float32, _Vector), (_Vector, types.float32):
+        lower_builtin(operation, *sides)(emit)
 
 
-@lower_builtin(operator.add, _Vector, _Vector)
-@lower_builtin(operator.iadd, _Vector, _Vector)
-def _emit_add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    pairs = zip(*(_split(builder, row) for row in arguments), strict=True)
-    return cgutils.pack_array(builder, [builder.fadd(a, b, flags=_FUSE) for a, b in pairs])
-
-
-@lower_builtin(operator.sub, _Vector, _Vector)
-def _emit_subtract(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    pairs = zip(*(_split(builder, row) for row in arguments), strict=True)
-    return cgutils.pack_array(builder, [builder.fsub(a, b) for a, b in pairs])
-
-
-@type_callable(operator.mul)
-def _type_scale(_: Any) -> Any:
-    return lambda number, row: row if number == types.float32 and isinstance(row, _Vector) else None
-
-
-@lower_builtin(operator.mul, types.float32, _Vector)
-def _emit_scale(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    spread = _spread(builder, arguments[0])
-    lanes = [builder.fmul(spread, lane, flags=_FUSE) for lane in _split(builder, arguments[1])]
-    return cgutils.pack_array(builder, lanes)
+_define(operator.add, "fadd")
+_define(operator.iadd, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -6,6 +6,7 @@ from sisg_spark.model.format import Manifest, StoredFile, read_checked
 from sisg_spark.model.staging import new_model
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.storage.location import Location
+from sisg_spark.storage.parallel import FILES, in_parallel
 
 
 def copy_model(model: Location, output: Location) -> None:
@@ -16,7 +17,9 @@ def copy_model(model: Location, output: Location) -> None:
 
 def copy_tables(model: StoredModel, folder: Location) -> Manifest:
     """Copy every table that is there, and return the manifest that the copy is to have."""
-    files = [copy_file(model, file, folder) for file in model.present_files()]
+    files = list(
+        in_parallel(lambda file: copy_file(model, file, folder), model.present_files(), FILES)
+    )
     return replace(model.manifest, files=files)
 
 

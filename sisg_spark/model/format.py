@@ -16,6 +16,7 @@ from sisg_spark.errors import UsageError
 from sisg_spark.ragged import Array
 from sisg_spark.storage import records
 from sisg_spark.storage.location import Location, unique
+from sisg_spark.storage.records import read_versioned
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.tokenizers import RULES_VERSION, TOKENIZERS, TokenizerRules
 
@@ -123,7 +124,7 @@ def read_manifest(model: Location) -> Manifest:
     if entry.size is not None or not file.exists():
         raise UsageError(f"{model} is not a finished model: it has no {MANIFEST}.")
     try:
-        manifest, data = records.read_versioned(file, Manifest, FORMAT_VERSION)
+        manifest, data = read_versioned(file, [Manifest])
         intact = manifest.version == data["version"]
     except UsageError:
         raise

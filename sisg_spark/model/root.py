@@ -91,7 +91,7 @@ class Root:
             return None
         file = self.records / names[-1]
         try:
-            pointer, _ = read_versioned(file, Pointer, ROOT_VERSION)
+            pointer, _ = read_versioned(file, [Pointer])
             kept = [version.version for version in pointer.kept]
             if pointer.current not in kept or not all(map(VERSION_NAME.fullmatch, kept)):
                 raise DamagedRecordError("its versions have been altered")

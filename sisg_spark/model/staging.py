@@ -7,7 +7,6 @@ OUTPUT.sisg-work/model/     the model while it is written
 import contextlib
 import errno
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 from sisg_spark.errors import SisgError, TransientError, UsageError
 from sisg_spark.model.format import (
@@ -21,6 +20,7 @@ from sisg_spark.model.format import (
 from sisg_spark.model.root import Root
 from sisg_spark.storage.lease import Lease
 from sisg_spark.storage.location import Location
+from sisg_spark.storage.parallel import in_parallel
 
 
 class StagingArea:
@@ -116,8 +116,8 @@ class StagingArea:
             return
         for table in {file.table for file in manifest.files}:
             (output / table).make_folder()
-        with ThreadPoolExecutor(16) as pool:  # an object store copies each file
-            list(pool.map(lambda f: (staging / f.path).move(output / f.path), manifest.files))
+        # An object store copies each file.
+        list(in_parallel(lambda f: (staging / f.path).move(output / f.path), manifest.files))
         write_manifest(output, manifest)
         self._recover()
 

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from sisg_spark.model.root import Root
 from sisg_spark.ragged import Array
 from sisg_spark.storage.cache import cache_folder
 from sisg_spark.storage.location import Location
+from sisg_spark.storage.parallel import FILES, in_parallel
 
 
 class StoredModel(NamedTuple):
@@ -82,6 +84,6 @@ def _verify(model: Location, manifest: Manifest) -> None:
     with contextlib.suppress(FileNotFoundError):
         if note.read_text() == stamp:
             return
-    for file in files:
-        read_checked(model, file)
+    for _ in in_parallel(partial(read_checked, model), files, FILES):
+        pass
     note.write_text(stamp)

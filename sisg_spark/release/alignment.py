@@ -6,6 +6,7 @@ words rotate with the rest, and training can continue from it.
 
 import logging
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from sisg_spark.model.staging import new_model
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array
 from sisg_spark.storage.location import Location
+from sisg_spark.storage.parallel import FILES, in_parallel
 from sisg_spark.text.lexicon import UNKNOWN
 
 log = logging.getLogger(__name__)
@@ -68,10 +70,8 @@ def align(
     anchors = _anchors(model, target)
     rotation = anchors.rotation
     with new_model(output, overwrite=overwrite) as staging:
-        files = [
-            _rotated(model, file, number, rotation, staging.folder)
-            for number, file in enumerate(model.present_files())
-        ]
+        rotated = partial(_rotated, model, rotation, staging.folder)
+        files = list(in_parallel(rotated, enumerate(model.present_files()), FILES))
         offset = (model.offset @ rotation).tolist() if model.manifest.offset else []
         to = target.manifest.version
         manifest = replace(model.manifest, offset=offset, aligned_to=to, files=files)
@@ -95,8 +95,9 @@ def _anchors(model: StoredModel, target: StoredModel) -> Anchors:
 
 
 def _rotated(
-    model: StoredModel, file: StoredFile, number: int, rotation: Array, folder: Location
+    model: StoredModel, rotation: Array, folder: Location, part: tuple[int, StoredFile]
 ) -> StoredFile:
+    number, file = part
     if file.table not in _ROTATED_TABLES or not file.rows:
         return copy_file(model, file, folder)
     batches, columns = list(read_part(model.location, file)), {}

@@ -8,6 +8,7 @@ from sisg_spark.corpus.encoded import Stream
 from sisg_spark.corpus.shuffling import held_out_share
 from sisg_spark.corpus.vocabulary import Vocabulary
 from sisg_spark.rounds.plan import ModelSize, Plan
+from sisg_spark.rounds.segments import SegmentFile
 from sisg_spark.settings import Settings
 from sisg_spark.storage.location import Location
 from sisg_spark.text.ngrams import Subwords
@@ -39,6 +40,15 @@ class Run:
     def size(self) -> ModelSize:
         return ModelSize.of(self.vocabulary, self.chosen["dim"])
 
+    @property
+    def word_shards(self) -> list[range]:
+        return self.plan.shards(range(self.size.words))
+
+    @property
+    def input_shards(self) -> list[range]:
+        """The words' own rows, and then the buckets'."""
+        return self.word_shards + self.plan.shards(range(self.size.words, self.size.input_rows))
+
     def corpus_figures(self) -> dict[str, Any]:
         """Account for every token that was read."""
         return corpus_figures(self.stats, self.vocabulary) | {
@@ -67,15 +77,16 @@ def corpus_figures(stats: InputStats, vocabulary: Vocabulary) -> dict[str, Any]:
 class Derived:
     """Files in the corpus folder that are worked out once from the encoded corpus."""
 
-    word_rows: str
+    index: list[SegmentFile]  # for each shard of words, their n-grams
     held_out_examples: str | None
 
 
 class State(NamedTuple):
-    """The weights after some round: a file for each shard of the plan."""
+    """The weights after some round: see weight_files.py."""
 
     folder: str
-    files: list[str]
+    inputs: list[SegmentFile]  # for each block of columns
+    contexts: list[SegmentFile]  # for each shard of words
 
 
 @dataclass(frozen=True)
@@ -119,6 +130,3 @@ class Snapshot(NamedTuple):
     @property
     def corpus(self) -> Location:
         return self.folder / self.run.corpus_folder
-
-    def shard_file(self, number: int) -> Location:
-        return self.folder / self.state.folder / self.state.files[number]

@@ -1,85 +1,123 @@
-"""The task that merges the workers' deltas into some shards."""
+"""The two tasks of a merge: first by shards of words, and then by blocks of columns."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from sisg_spark.kernels.deltas import add_deltas
-from sisg_spark.kernels.merge import (
-    DeltaSums,
-    Scaling,
-    Spectrum,
-    apply,
-    rebalancing,
-    scale_by_curvature,
-    scale_to_mean,
-)
-from sisg_spark.rounds import shard_file
+from sisg_spark.kernels.merge import CURVATURE, WORKERS, project, scale, weigh
+from sisg_spark.kernels.rows import spread
+from sisg_spark.kernels.simd import Matrix
+from sisg_spark.ragged import Array
+from sisg_spark.rounds import deltas_file
 from sisg_spark.rounds.checkpoint import Snapshot
-from sisg_spark.rounds.held_out import excerpt_rows
+from sisg_spark.rounds.held_out import held_out_words
+from sisg_spark.rounds.index_file import read_index
 from sisg_spark.rounds.metrics import Metrics
-from sisg_spark.rounds.plan import CONTEXTS, INPUTS
-from sisg_spark.rounds.worker import WorkerResult
-from sisg_spark.storage.arrays import ArrayFile
-from sisg_spark.storage.location import Location
+from sisg_spark.rounds.segments import Folder, SegmentFile
+from sisg_spark.rounds.weight_files import WeightReader, WeightWriter
 
 
 class Merge(NamedTuple):
     """One attempt at merging a round."""
 
     folder: str
-    results: list[WorkerResult]
+    spectra: SegmentFile | None  # None for a plain mean
     damping: float
+    is_last: bool
 
 
 class Merged(NamedTuple):
-    files: list[str]
+    files: list[SegmentFile]
+    totals: list[SegmentFile]
     squared_length: float  # summed over the rows
     metrics: Metrics
 
 
-def merge_shards(snapshot: Snapshot, merge: Merge, numbers: range) -> Merged:
-    """Fold every worker's deltas into some shards."""
-    metrics, files, squared_length = Metrics(), [], 0.0
-    folder, dim = snapshot.folder / merge.folder, snapshot.run.size.dim
-    with metrics.computing():
-        rules = _curvature_rules(folder, merge.results)
-    for number in numbers:
-        shard = snapshot.run.plan.shards[number]
-        sums = DeltaSums.zeros(shard.rows, dim)
-        with metrics.transferring():
-            for result in merge.results:  # always in this order, so that the sums repeat exactly
-                add_deltas(records := result.deltas.read(folder, number, dim), sums, dim)
-                metrics.bytes_read += records.nbytes
-            values = shard_file.read(snapshot.shard_file(number), shard, dim)
-            metrics.bytes_read += values.nbytes
-        with metrics.computing():
-            scaling = Scaling.none(dim)
-            if rules:
-                spectrum, scaling = rules[shard.table]
-                scale_by_curvature(sums, spectrum, merge.damping)
-            elif len(merge.results) > 1:
-                scale_to_mean(sums)
-            squared_length += apply(sums, scaling, values)
-        with metrics.transferring():
-            excerpt = values[excerpt_rows(snapshot, shard)]
-            name, size = shard_file.write(folder, number, values, excerpt)
-        files.append(name)
-        metrics.bytes_written += size
-    return Merged(files, squared_length, metrics)
+def merge_contexts(
+    snapshot: Snapshot, merge: Merge, deltas: list[SegmentFile], shards: range
+) -> Merged:
+    """Merge some shards of the contexts, and sum the deltas of their words for `merge_inputs`."""
+    run, dim = snapshot.run, snapshot.run.size.dim
+    files, totals, squared_length = [], [], 0.0
+    with Metrics().timing("seconds") as metrics:
+        reader, writer = WeightReader(snapshot, metrics), _writer(snapshot, merge, metrics)
+        spectra = deltas_file.read_spectra(writer.folder, merge.spectra, dim)
+        for shard in shards:
+            words = run.word_shards[shard]
+            sums = [(Matrix.zeros(len(words), dim), _summaries(len(words))) for _ in spectra]
+            read = partial(deltas_file.read_deltas, writer.folder, shard, dim)
+            for both in writer.folder.fetch(read, deltas):  # in order, so that sums repeat exactly
+                for (rows, curvature, values), (summed, summaries) in zip(both, sums, strict=True):
+                    values.add_to(summed.values, rows)
+                    summaries.values[rows, CURVATURE] += curvature
+                    summaries.values[rows, WORKERS] += 1
+            for (summed, summaries), spectrum in zip(sums, spectra, strict=True):
+                project(summed, Matrix.of(spectrum.directions), summaries)
+            (of_words, word_summaries), (summed, summaries) = sums
+            totals.append(
+                deltas_file.write_totals(
+                    writer.folder, of_words.values, word_summaries.values, run.size.blocks
+                )
+            )
+            weigh(summaries, spectra[1].moments, merge.damping, run.plan.workers)
+            scale(summed, Matrix.of(spectra[1].directions), summaries)
+            with metrics.transferring():
+                old = reader.contexts(shard)
+            squared_length += _squared(new := old + summed.values[:, :dim])
+            files.append(writer.contexts(words, new))
+    return Merged(files, totals, squared_length, metrics)
 
 
-def _curvature_rules(
-    folder: Location, results: list[WorkerResult]
-) -> dict[str, tuple[Spectrum, Scaling]]:
-    if not (moments := results[-1].moments):
-        return {}
-    file = ArrayFile(folder / moments)
-    # What is not finite here shows in the rows' length, and is reported from that.
-    words = np.nan_to_num(file.array("words"), posinf=0, neginf=0)
-    contexts = np.nan_to_num(file.array("contexts"), posinf=0, neginf=0)
-    of_inputs, of_contexts = rebalancing(words, contexts)
-    return {
-        INPUTS: (Spectrum.of(contexts, len(results)), of_inputs),
-        CONTEXTS: (Spectrum.of(words, len(results)), of_contexts),
-    }
+def merge_inputs(
+    snapshot: Snapshot, merge: Merge, totals: list[SegmentFile], blocks: range
+) -> Merged:
+    """Pass the words' deltas on to their n-grams, and merge some columns of all those rows."""
+    run, size = snapshot.run, snapshot.run.size
+    files, squared_length = [], 0.0
+    with Metrics().timing("seconds") as metrics:
+        reader, writer = WeightReader(snapshot, metrics), _writer(snapshot, merge, metrics)
+        folder = writer.folder
+        spectrum, _ = deltas_file.read_spectra(folder, merge.spectra, size.dim)
+        index = list(read_index(Folder(snapshot.corpus, metrics), snapshot.derived.index))
+        summaries, touched = _summaries(size.input_rows), []
+        found = folder.fetch(partial(deltas_file.read_summaries, folder), totals)
+        for words, ngrams, (rows, values) in zip(run.word_shards, index, found, strict=True):
+            summaries.values[words.start + rows, : WORKERS + 1] = values
+            spread(summaries, words.start, rows, ngrams, summaries.part(size.words))
+            touched.append(rows)
+        weigh(summaries, spectrum.moments, merge.damping, run.plan.workers)
+
+        for block in blocks:
+            columns = size.blocks[block]
+            table = Matrix.zeros(size.input_rows, len(columns))
+            sums = folder.fetch(
+                partial(deltas_file.read_totals, folder, block, len(columns)), totals
+            )
+            for words, ngrams, rows, summed in zip(
+                run.word_shards, index, touched, sums, strict=True
+            ):
+                summed.add_to(table.values, words.start + rows)
+                spread(table, words.start, rows, ngrams, table.part(size.words))
+            scale(table, Matrix.of(spectrum.directions[:, columns.start : columns.stop]), summaries)
+            olds = folder.fetch(partial(reader.inputs, block=block), range(len(run.input_shards)))
+            for span, old in zip(run.input_shards, olds, strict=True):
+                table.values[span.start : span.stop, : len(columns)] += old
+            squared_length += _squared(table.values)
+            files.append(writer.inputs(columns, table, index))
+    return Merged(files, [], squared_length, metrics)
+
+
+def _writer(snapshot: Snapshot, merge: Merge, metrics: Metrics) -> WeightWriter:
+    folder = Folder(snapshot.folder / merge.folder, metrics)
+    return WeightWriter(
+        folder, snapshot.run, held_out_words(snapshot.corpus, snapshot.derived), merge.is_last
+    )
+
+
+def _summaries(rows: int) -> Matrix:
+    return Matrix.zeros(rows, WORKERS + 1)
+
+
+def _squared(values: Array) -> float:
+    return float(np.einsum("ij,ij->i", values, values).sum(dtype=np.float64))

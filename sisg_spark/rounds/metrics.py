@@ -1,26 +1,42 @@
 """What a task spent on moving weights, and on computing."""
 
 import contextlib
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
+
+Item = TypeVar("Item")
+_COUNTING = threading.Lock()
 
 
 @dataclass
 class Metrics:
-    compute_seconds: float = 0.0
-    transfer_seconds: float = 0.0
+    seconds: float = 0.0  # in all
+    train_seconds: float = 0.0
+    transfer_seconds: float = 0.0  # for which it waited
     bytes_read: int = 0
     bytes_written: int = 0
 
-    @contextlib.contextmanager
-    def computing(self) -> Iterator[None]:
-        started = time.perf_counter()
-        yield
-        self.compute_seconds += time.perf_counter() - started
+    def count(self, *, read: int = 0, written: int = 0) -> None:
+        with _COUNTING:
+            self.bytes_read += read
+            self.bytes_written += written
 
     @contextlib.contextmanager
-    def transferring(self) -> Iterator[None]:
+    def timing(self, figure: str) -> Iterator["Metrics"]:
         started = time.perf_counter()
-        yield
-        self.transfer_seconds += time.perf_counter() - started
+        yield self
+        setattr(self, figure, getattr(self, figure) + time.perf_counter() - started)
+
+    def transferring(self) -> contextlib.AbstractContextManager["Metrics"]:
+        return self.timing("transfer_seconds")
+
+    def waiting_for(self, items: Iterator[Item]) -> Iterator[Item]:
+        while True:
+            with self.transferring():
+                item = next(items, None)
+            if item is None:
+                return
+            yield item

@@ -1,26 +1,13 @@
-"""The model's size, its shards, and the rounds of a run. training/planner.py chooses these."""
+"""The model's size, how it is cut up, and a run's rounds. training/planner.py chooses these."""
 
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sisg_spark.corpus.vocabulary import Vocabulary
-from sisg_spark.ragged import divide
+from sisg_spark.ragged import steps
 
-INPUTS, CONTEXTS = "inputs", "contexts"
-_PROCESS_BYTES = 350 << 20  # a Python worker with its libraries and buffers
-
-
-class Shard(NamedTuple):
-    """Rows `start` to `stop` of a table: one file, and one unit of merging."""
-
-    table: str
-    start: int
-    stop: int
-
-    @property
-    def rows(self) -> int:
-        return self.stop - self.start
+BLOCK_COLUMNS = 16  # a cache line
 
 
 class Round(NamedTuple):
@@ -33,6 +20,8 @@ class Round(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelSize:
+    """The input table has a row for each word and then each bucket; the contexts for each word."""
+
     words: int
     buckets: int  # those that have a row
     ngram_uses: int
@@ -44,41 +33,27 @@ class ModelSize:
         return ModelSize(vocabulary.words.size, *totals, dim)
 
     @property
-    def rows(self) -> dict[str, int]:
-        return {INPUTS: self.words + self.buckets, CONTEXTS: self.words}
+    def input_rows(self) -> int:
+        return self.words + self.buckets
 
     @property
     def width(self) -> int:
         """Floats in a row in memory, which is whole cache lines."""
-        return math.ceil(self.dim / 16) * 16
+        return len(self.blocks) * BLOCK_COLUMNS
 
     @property
     def bytes(self) -> int:
-        return sum(self.rows.values()) * self.dim * 4
+        return (self.input_rows + self.words) * self.dim * 4
 
     @property
-    def shard_bytes(self) -> int:
-        return min(max(self.bytes // 128, 16 << 20), 128 << 20)
+    def blocks(self) -> list[range]:
+        """The input table is stored and merged by these columns, since n-grams tie all its rows."""
+        return list(steps(range(self.dim), BLOCK_COLUMNS))
 
     @property
-    def shards(self) -> list[Shard]:
-        """Cut the tables by their size alone, so that files are the same on any cluster."""
-        most = self.shard_bytes // (4 * self.dim)
-        return [
-            Shard(table, span.start, span.stop)
-            for table, rows in self.rows.items()
-            for span in divide(range(rows), math.ceil(rows / most))
-        ]
-
-    def worker_bytes(self, threads: int) -> int:
-        """Estimate a worker's memory if its slice touches every row."""
-        replica = sum(self.rows.values()) * (4 * self.width + 16)
-        index = 2 * 4 * self.ngram_uses + (96 + 8 * threads) * self.words
-        return _PROCESS_BYTES + replica + index + 2 * min(self.shard_bytes, self.bytes)
-
-    def traffic_bytes(self, workers: int) -> int:
-        """Bound a round's traffic: workers read the model and send half, and merges read that."""
-        return 2 * self.bytes * (workers + 1)
+    def shard_rows(self) -> int:
+        """Cut the rows by the size alone, so that files are the same on any cluster."""
+        return min(max(self.bytes // 256, 16 << 20), 64 << 20) // (4 * self.width)
 
     def with_words(self, words: int) -> "ModelSize":
         """Bound the size with only the most frequent words, which are no longer than the rest."""
@@ -94,7 +69,23 @@ class Plan:
     rounds_per_epoch: int
     negative_reuse: int
     rounds: list[Round]
-    shards: list[Shard]
+    # Checkpoint format 1 has neither of these.
+    shard_rows: int = 0
+    rate_power: float = 0  # see `rate_factors`
 
-    def figures(self) -> dict[str, int]:
-        return vars(self) | {"rounds": len(self.rounds), "shards": len(self.shards)}
+    @property
+    def largest_share(self) -> float:
+        """The most of an epoch that a worker trains in a round."""
+        return max(stop - start for _, start, stop in self.rounds) / self.workers
+
+    def shards(self, rows: range) -> list[range]:
+        return list(steps(rows, self.shard_rows))
+
+    def figures(self, size: ModelSize) -> dict[str, int]:
+        chosen = {
+            name: getattr(self, name) for name in ("workers", "rounds_per_epoch", "negative_reuse")
+        }
+        return chosen | {
+            "rounds": len(self.rounds),
+            "shards": math.ceil(size.words / size.shard_rows),
+        }

@@ -1,66 +1,93 @@
-"""A private copy of just those rows of the weights that some words need."""
+"""A worker's private weights: only what its slice needs, with the words numbered anew.
+
+A word's own row starts as the sum of all its rows, and n-gram rows start at zero. That gives the
+same vectors and the same steps as the full table would, and no n-gram row has to be fetched.
+"""
 
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import NamedTuple
+from itertools import product
 
 import numpy as np
 
-from sisg_spark.kernels.rows import copy_rows
+from sisg_spark.kernels.quantisation import Quantised
+from sisg_spark.kernels.rows import shared_rows
+from sisg_spark.kernels.sgd import Counters, Weights
 from sisg_spark.kernels.simd import Matrix
-from sisg_spark.ragged import Array, Ragged
-from sisg_spark.rounds import shard_file
+from sisg_spark.ragged import Array, Ragged, within
 from sisg_spark.rounds.checkpoint import Snapshot
+from sisg_spark.rounds.deltas_file import CONTEXT_TYPE, WORD_TYPE, Deltas
+from sisg_spark.rounds.index_file import read_index
 from sisg_spark.rounds.metrics import Metrics
-from sisg_spark.rounds.plan import Shard
-from sisg_spark.storage.arrays import ArrayFile
-from sisg_spark.storage.location import LocalCopy, Location
+from sisg_spark.rounds.segments import Folder
+from sisg_spark.rounds.weight_files import WeightReader
 
 
-class ShardRows(NamedTuple):
-    """Where some rows of a replica came from."""
+class Replica:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        words: Array,
+        occurrences: Array,
+        rates: list[Array],
+        metrics: Metrics,
+    ) -> None:
+        """Hold the contexts of `words`, which are ascending, and the inputs of those that occur."""
+        self._shards, self._size = snapshot.run.word_shards, snapshot.run.size
+        self._words, self._sources = words, np.flatnonzero(occurrences)
+        rows, count, sizes = self._rows(snapshot, occurrences, metrics)
+        inputs, contexts = (Matrix.zeros(n, self._size.dim) for n in (count, len(words)))
+        self.weights = Weights(inputs, contexts, rows, sizes, *rates)
 
-    number: int
-    shard: Shard
-    file: LocalCopy
-    rows: Array  # within the shard
-    place: slice  # within the replica
+        # What was added, to be taken away again at the end: a matrix, rows, a column and values.
+        self._starts: list[tuple[Array, Array, int, Quantised]] = []
+        reader, sources = WeightReader(snapshot, metrics), words[self._sources]
 
-    def values(self, dim: int) -> Array:
-        """Map the shard as it was at the start of the round."""
-        return shard_file.mapped(self.file, self.shard, dim)
+        def read(place: tuple[int, int | None]) -> tuple[Array, Array, int, Quantised]:
+            shard, block = place
+            held, span = words if block is None else sources, self._shards[shard]
+            local, wanted = _positions(held, span), within(held, span)
+            if block is None:
+                return contexts.values, local, 0, reader.context_copy(shard).take(wanted)
+            column = self._size.blocks[block].start
+            return inputs.values, local, column, reader.sum_copy(shard, block).take(wanted)
+
+        places = product(range(len(self._shards)), [None, *range(len(self._size.blocks))])
+        for values, local, column, copy in reader.folder.fetch(read, places):
+            copy.add_to(values, local, column)
+            self._starts.append((values, local, column, copy))
+
+    def deltas(self, counters: Counters) -> Iterator[tuple[Deltas, Deltas]]:
+        """Yield each shard's deltas of words and of contexts. This uses the weights up."""
+        for values, local, column, copy in self._starts:
+            copy.add_to(values, local, column, -1)
+        inputs, contexts, rows, sizes, source_rates, target_rates = self.weights
+        of_sources = counters.source_curvature * source_rates
+        of_targets = counters.target_curvature * target_rates
+        columns, sources = range(self._size.dim), self._words[self._sources]
+        for shard in self._shards:
+            own = _positions(sources, shard)
+            own = own[of_sources[self._sources[own]] != 0]
+            words, summed = self._sources[own], Quantised.of(inputs.values, own, columns, WORD_TYPE)
+            summed.scales[:] /= sizes[words] - (rows.starts[words + 1] - rows.starts[words] - 1)
+            targets = _positions(self._words, shard)
+            targets = targets[of_targets[targets] != 0]
+            moved = Quantised.of(contexts.values, targets, columns, CONTEXT_TYPE)
+            yield (
+                Deltas(self._words[words] - shard.start, of_sources[words], summed),
+                Deltas(self._words[targets] - shard.start, of_targets[targets], moved),
+            )
+
+    def _rows(
+        self, snapshot: Snapshot, occurrences: Array, metrics: Metrics
+    ) -> tuple[Ragged, int, Array]:
+        index = read_index(Folder(snapshot.corpus, metrics), snapshot.derived.index)
+        sources = self._words[self._sources]
+        parts = [rows.take(within(sources, s)) for s, rows in zip(self._shards, index, strict=True)]
+        lengths = np.zeros(len(self._words), np.int32)
+        lengths[self._sources] = np.concatenate([part.lengths for part in parts])
+        ngrams = Ragged.from_lengths(lengths, np.concatenate([part.values for part in parts]))
+        return *shared_rows(ngrams, occurrences, self._size.buckets), lengths + 1
 
 
-class Replica(NamedTuple):
-    """Some rows of one table, in ascending order."""
-
-    table: Matrix
-    sources: list[ShardRows]
-
-    @staticmethod
-    def read(snapshot: Snapshot, table: str, rows: Array, metrics: Metrics) -> "Replica":
-        dim = snapshot.run.size.dim
-        replica = Replica(Matrix.zeros(len(rows), dim), list(sources_of(snapshot, table, rows)))
-        for source in replica.sources:
-            copy_rows(source.values(dim), source.rows, replica.table.values[source.place])
-            rows_read = len(source.rows) if snapshot.folder.is_local else source.shard.rows
-            metrics.bytes_read += 4 * dim * rows_read
-        return replica
-
-
-def all_word_rows(snapshot: Snapshot) -> Ragged:
-    return _word_rows(snapshot.corpus / snapshot.derived.word_rows)
-
-
-def sources_of(snapshot: Snapshot, table: str, rows: Array) -> Iterator[ShardRows]:
-    """Open each shard that holds any of `rows`, which are ascending."""
-    for number, shard in enumerate(snapshot.run.plan.shards):
-        place = slice(*np.searchsorted(rows, [shard.start, shard.stop]))
-        if shard.table == table and place.start < place.stop:
-            file = snapshot.shard_file(number).local_copy()
-            yield ShardRows(number, shard, file, rows[place] - shard.start, place)
-
-
-@lru_cache(maxsize=1)  # the name is unique to its content, so it is never stale
-def _word_rows(file: Location) -> Ragged:
-    return ArrayFile(file).ragged("rows")
+def _positions(ascending: Array, span: range) -> Array:
+    return np.arange(*np.searchsorted(ascending, [span.start, span.stop]))

@@ -9,18 +9,25 @@ the checkpoint, so retried and speculative tasks are harmless, and nothing depen
 import contextlib
 import hashlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from sisg_spark.errors import UsageError
+from sisg_spark.errors import DamagedFileError, UsageError
+from sisg_spark.executors import Executors
 from sisg_spark.model.staging import StagingArea, unwritable
-from sisg_spark.rounds import shard_file
 from sisg_spark.rounds.checkpoint import Checkpoint
+from sisg_spark.rounds.checkpoint_v1 import CheckpointV1
+from sisg_spark.rounds.segments import verify
+from sisg_spark.storage.arrays import ArrayFile
 from sisg_spark.storage.location import Location, unique
+from sisg_spark.storage.parallel import in_parallel
 from sisg_spark.storage.records import DamagedRecordError, read_versioned, write_versioned
 
 log = logging.getLogger(__name__)
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 _CHECKPOINT = "checkpoint.json"
+Saved = Checkpoint | CheckpointV1
+_FORMATS: list[type[Saved]] = [CheckpointV1, Checkpoint]
 
 
 class Workspace:
@@ -67,51 +74,67 @@ class Workspace:
         (self.folder / _CHECKPOINT).delete()
         self._clean_up(None)
 
-    def checkpoint(self) -> Checkpoint | None:
-        """Return the last commit, if it and its files are complete."""
+    def checkpoint(self) -> Saved | None:
+        """Return the last commit, if it can be read. Its files have yet to be verified."""
         checkpoint = self._read()
-        if checkpoint is None and not (self.folder / _CHECKPOINT).exists():
-            return None
-        if checkpoint is None or not self._is_complete(checkpoint):
+        if checkpoint is None and (self.folder / _CHECKPOINT).exists():
             log.warning(f"The checkpoint in {self.folder} is damaged. Starting over.")
-            return None
         return checkpoint
 
-    def _read(self) -> Checkpoint | None:
+    def is_complete(self, checkpoint: Saved, executors: Executors) -> bool:
+        """Have the executors read every file that a resumed run will need."""
+        checks = list(_files(self.folder, checkpoint).values())
+        groups = [checks[n :: executors.slots] for n in range(min(executors.slots, len(checks)))]
+        if fault := next(filter(None, executors.map(_first_fault, groups)), None):
+            log.warning(f"The checkpoint is damaged ({fault}). Starting over.")
+        return not fault
+
+    def _read(self) -> Saved | None:
         with contextlib.suppress(FileNotFoundError, DamagedRecordError):
-            return read_versioned(self.folder / _CHECKPOINT, Checkpoint, CHECKPOINT_VERSION)[0]
+            return read_versioned(self.folder / _CHECKPOINT, _FORMATS)[0]
         return None
 
-    def _is_complete(self, checkpoint: Checkpoint) -> bool:
-        present = {entry.name: entry.size for entry in self.folder.entries(recursive=True)}
-        return all((present.get(name) or -1) >= size for name, size in _files(checkpoint).items())
-
-    def _clean_up(self, checkpoint: Checkpoint | None) -> None:
+    def _clean_up(self, checkpoint: Saved | None) -> None:
         try:
             self._delete_all_but(checkpoint)
         except OSError as error:  # as when a speculative task still writes; the next commit retries
             log.warning(f"Could not clean up {self.folder}: {error}")
 
-    def _delete_all_but(self, checkpoint: Checkpoint | None) -> None:
-        keep = {_CHECKPOINT, *_files(checkpoint)} if checkpoint else set()
-        folders = {name.partition("/")[0] for name in keep}
-        for entry in self.folder.entries():
-            if entry.name not in folders:
-                (self.folder / entry.name).delete()
-            elif entry.size is None:
-                for inner in (self.folder / entry.name).entries():
-                    if f"{entry.name}/{inner.name}" not in keep:
-                        (self.folder / entry.name / inner.name).delete()
+    def _delete_all_but(self, checkpoint: Saved | None) -> None:
+        keep = {_CHECKPOINT, *_files(self.folder, checkpoint)} if checkpoint else set()
+        entries = self.folder.entries(recursive=True)
+        files = [self.folder / e.name for e in entries if e.size is not None and e.name not in keep]
+        list(in_parallel(Location.delete, files))
+        for name in {e.name for e in self.folder.entries()} - {n.partition("/")[0] for n in keep}:
+            (self.folder / name).delete()
 
 
-def _files(checkpoint: Checkpoint) -> dict[str, int]:
-    """Return every file that a checkpoint needs, with its minimum size."""
-    run, derived, state = checkpoint.run, checkpoint.derived, checkpoint.state
-    arrays = [run.vocabulary.words.file, derived.word_rows, derived.held_out_examples]
+def _files(folder: Location, checkpoint: Saved) -> dict[str, Callable[[], object]]:
+    """Return every file that a checkpoint needs, with a function that checks it."""
+    run, checks = checkpoint.run, dict[str, Callable[[], object]]()
+    corpus, parts = folder / run.corpus_folder, run.training.parts + run.held_out.parts
+    arrays = [run.vocabulary.words.file, *(part.hashes for part in parts)]
     arrays += [part.file for part in run.vocabulary.ngram_parts]
-    corpus = {name: 1 for name in arrays if name}
-    corpus |= run.training.files | run.held_out.files
-    files = {f"{run.corpus_folder}/{name}": size for name, size in corpus.items()}
-    for name, shard in zip(state.files, run.plan.shards, strict=True):
-        files[f"{state.folder}/{name}"] = shard_file.weight_bytes(shard, run.size.dim)
-    return files
+    if isinstance(checkpoint, CheckpointV1):  # which has no checksums
+        checks |= {
+            n: partial((folder / n).read, size - 1, 1) for n, size in checkpoint.files.items()
+        }
+    else:
+        derived, state = checkpoint.derived, checkpoint.state
+        arrays.append(derived.held_out_examples)
+        for name, files in (
+            (corpus.name, derived.index),
+            (state.folder, state.inputs + state.contexts),
+        ):
+            checks |= {f"{name}/{f.name}": partial(verify, folder / name, f) for f in files}
+    checks |= {f"{corpus.name}/{name}": ArrayFile(corpus / name).verify for name in arrays if name}
+    return checks | {f"{corpus.name}/{part.file}": partial(part.verify, corpus) for part in parts}
+
+
+def _first_fault(checks: list[Callable[[], object]]) -> str | None:
+    try:
+        for check in checks:
+            check()
+    except (DamagedFileError, FileNotFoundError) as error:
+        return str(error)
+    return None

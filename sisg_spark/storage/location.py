@@ -2,25 +2,20 @@
 
 import contextlib
 import errno
-import mmap
 import os
 import re
 import shutil
-import tempfile
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.fs as arrow_fs
 
-from sisg_spark.errors import UsageError
-from sisg_spark.storage.cache import cache_folder
-
-Buffer = TypeVar("Buffer")
+from sisg_spark.errors import DamagedFileError, UsageError
 
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://([^/]*)(.*)", re.DOTALL)
 _COPY_BYTES = 16 << 20
@@ -124,28 +119,12 @@ class Location:
     def read(self, start: int = 0, size: int | None = None) -> bytes:
         """Return the whole file, or exactly `size` bytes from `start`."""
         with self.open() as file:
-            content: bytes = file.read() if size is None else file.read_at(size, start)
+            content: bytes = (
+                file.read() if size is None else file.read_at(size, min(start, file.size()))
+            )
         if size is not None and len(content) != size:
-            raise OSError(f"{self} is shorter than it was written")
+            raise DamagedFileError(self)
         return content
-
-    def read_into(self, buffer: Buffer) -> Buffer:
-        """Fill a contiguous array from the start of the file."""
-        target = memoryview(buffer).cast("B")  # type: ignore[arg-type]
-        with self.open() as file:
-            if file.readinto(target) != len(target):
-                raise OSError(f"{self} is shorter than it was written")
-        return buffer
-
-    def local_copy(self) -> "LocalCopy":
-        """Return this file ready to be memory-mapped, which downloads it if it is remote."""
-        if self.is_local:
-            return LocalCopy(open(self.path, "rb"))
-        copy = tempfile.TemporaryFile(dir=cache_folder("downloads"))  # noqa: SIM115
-        with self.open() as file:
-            shutil.copyfileobj(file, copy, _COPY_BYTES)
-        copy.flush()
-        return LocalCopy(copy)
 
     @contextlib.contextmanager
     def create(self, *, durable: bool = False) -> Iterator[Any]:
@@ -177,6 +156,10 @@ class Location:
             with draft.create(durable=durable) as file:
                 yield file
             draft.move(self)
+            if durable and self.is_local:  # the new name must last too
+                with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+                    stack.callback(os.close, folder := os.open(self.parent.path, os.O_RDONLY))
+                    os.fsync(folder)
         except BaseException:
             draft.delete()
             raise
@@ -224,21 +207,6 @@ class Location:
     def _resolve(self) -> tuple[arrow_fs.FileSystem, str]:
         filesystem, root = _connect(self.store, self.s3, os.getpid())
         return filesystem, (root + self.path).rstrip("/") or "/"
-
-
-class LocalCopy:
-    """An open file on local disk. Its pages count as this process's only while a map lives."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-
-    def map(self) -> "mmap.mmap | bytes":
-        if not os.fstat(self._file.fileno()).st_size:
-            return b""
-        return mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
-
-    def __del__(self) -> None:
-        self._file.close()
 
 
 def check_new_file(output: Location, *, overwrite: bool) -> None:

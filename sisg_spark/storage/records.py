@@ -6,6 +6,7 @@ A field that is `Annotated[..., "key"]` is stored under that key.
 import dataclasses
 import json
 import types
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -19,13 +20,13 @@ class DamagedRecordError(Exception):
     """A file that is not the JSON that it should be."""
 
 
-def read_versioned(file: Location, kind: type[Record], newest: int) -> tuple[Record, Any]:
-    """Return a file's record and its parsed JSON. Refuse a format version above `newest`."""
+def read_versioned(file: Location, kinds: Sequence[type[Record]]) -> tuple[Record, Any]:
+    """Return a file's record and its parsed JSON. `kinds` has a type for each format version."""
     content = file.read()
     try:
         data = json.loads(content)
-        if data["format_version"] <= newest:
-            return _convert(kind, data), data
+        if (version := data["format_version"]) <= len(kinds):
+            return _convert(dict(enumerate(kinds, 1))[version], data), data
     except (ValueError, KeyError, TypeError) as error:
         raise DamagedRecordError(repr(error)) from None
     raise too_new(file, f"format version {data['format_version']}")

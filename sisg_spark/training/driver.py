@@ -9,20 +9,22 @@ from typing import Any
 from sisg_spark.corpus.chunks import InputStats
 from sisg_spark.corpus.corpus import Corpus
 from sisg_spark.display.units import show_seconds
-from sisg_spark.errors import TransientError
+from sisg_spark.errors import TooLittleTextError, TransientError
 from sisg_spark.executors import Executors, Host
 from sisg_spark.model.format import Manifest, now
 from sisg_spark.model.stored import StoredModel
-from sisg_spark.rounds.checkpoint import Checkpoint, Run, corpus_figures
-from sisg_spark.rounds.plan import ModelSize, Plan
-from sisg_spark.rounds.workspace import Workspace
+from sisg_spark.rounds.checkpoint import Run, corpus_figures
+from sisg_spark.rounds.checkpoint_v1 import CheckpointV1
+from sisg_spark.rounds.plan import Plan
+from sisg_spark.rounds.workspace import Saved, Workspace
 from sisg_spark.settings import Settings, changed_since, recorded
 from sisg_spark.storage.location import Location, unique
 from sisg_spark.text.ngrams import Subwords
-from sisg_spark.training.planner import check_memory, make_plan, threads_for
+from sisg_spark.training.costs import Costs
+from sisg_spark.training.planner import check_memory, make_plan, merge_slots, threads_for
 from sisg_spark.training.probe import probe
+from sisg_spark.training.round_loop import RoundLoop
 from sisg_spark.training.summary import Summary
-from sisg_spark.training.trainer import Trainer
 from sisg_spark.training.warm_start import check_compatible, check_tokenizer
 
 log = logging.getLogger(__name__)
@@ -65,12 +67,14 @@ class _Driver:
     def run(self, source: Read | Corpus) -> Manifest | Summary:
         earlier = self.workspace.checkpoint()
         self._check_output(earlier)
+        self.hosts = probe(self.executors, [self.workspace.staging.beside, self.workspace.folder])
+        if earlier and not self.workspace.is_complete(earlier, self.executors):
+            self._check_output(earlier := None)
         is_finishing = earlier and self.settings.finish_interrupted
         if self.settings.warm_start and not is_finishing:
             location = self.executors.locate(self.settings.warm_start, self.settings)
             self.warm = StoredModel.at(location)
             check_compatible(self.warm, self.settings)
-        self.hosts = probe(self.executors, [self.workspace.staging.beside, self.workspace.folder])
         if earlier and is_finishing:
             return self._resume(earlier)
 
@@ -98,29 +102,39 @@ class _Driver:
     def _start(self, corpus: Corpus) -> Manifest | Summary:
         chosen = self._chosen()
         vocabulary = corpus.vocabulary(Subwords.of_settings(chosen))
-        size = ModelSize.of(vocabulary, self.settings.dim)
-        resources = self.executors.resources(self.hosts)
-        plan = make_plan(self.settings, size, vocabulary.words.tokens, resources)
-        summary = self._summary(corpus_figures(corpus.stats, vocabulary), size, plan)
+        costs = Costs.of(self.settings, vocabulary)
+        plan = make_plan(costs, self.executors.resources(self.hosts))
+        summary = self._summary(corpus_figures(corpus.stats, vocabulary), costs, plan)
         if self.settings.dry_run:
             return summary
         log.info(summary.text())
+        if not corpus.streams[0].size:
+            raise TooLittleTextError("Only held-out sentences have known words. Lower --min-count.")
         stats, folder = replace(corpus.stats, chunks=[]), corpus.folder.name
         run = Run(unique(), self.started, chosen, stats, vocabulary, plan, *corpus.streams, folder)
-        trainer = Trainer(self.executors, self.workspace, summary.threads)
-        return trainer.finish(trainer.train(trainer.start(run, self.warm)))
+        loop = self._loop(summary)
+        return loop.finish(loop.train(loop.start(run, self.warm, corpus.chunk_groups())))
 
-    def _resume(self, checkpoint: Checkpoint) -> Manifest:
+    def _resume(self, checkpoint: Saved) -> Manifest:
         run, done = checkpoint.run, len(checkpoint.rounds)
-        summary = self._summary(run.corpus_figures(), run.size, run.plan)
+        summary = self._summary(
+            run.corpus_figures(), Costs.of(run.settings, run.vocabulary), run.plan
+        )
         log.info(f"{summary.text()}\nResuming after round {done} of {len(run.plan.rounds)}.")
-        trainer = Trainer(self.executors, self.workspace, summary.threads)
-        return trainer.finish(trainer.train(checkpoint))
+        loop = self._loop(summary)
+        if isinstance(checkpoint, CheckpointV1):
+            run = replace(run, chosen=run.chosen | {"whiten": self.settings.whiten})
+            checkpoint = loop.migrate(replace(checkpoint, run=run))
+        return loop.finish(loop.train(checkpoint))
+
+    def _loop(self, summary: Summary) -> RoundLoop:
+        slots = merge_slots(summary.costs, summary.resources)
+        return RoundLoop(self.executors, self.workspace, summary.threads, slots)
 
     def _chosen(self) -> dict[str, Any]:
         return recorded(self.settings) | {"warm_start": self.warm and self.warm.manifest.version}
 
-    def _check_output(self, earlier: Checkpoint | None) -> None:
+    def _check_output(self, earlier: Saved | None) -> None:
         # A driver may die between installing its model and clearing its checkpoint.
         installed = earlier and self.workspace.staging.installed()
         is_ours = bool(earlier and installed and installed.run == earlier.run.name)
@@ -133,8 +147,8 @@ class _Driver:
             return "The input has changed"
         return None
 
-    def _summary(self, figures: dict[str, Any], size: ModelSize, plan: Plan) -> Summary:
+    def _summary(self, figures: dict[str, Any], costs: Costs, plan: Plan) -> Summary:
         resources = self.executors.resources(self.hosts)
         threads = threads_for(plan.workers, self.settings, resources)
-        check_memory(size, plan.workers, threads, resources)
-        return Summary(figures, size, plan, threads, resources, not self.settings.workers)
+        check_memory(costs, plan, threads, resources)
+        return Summary(figures, costs, plan, threads, resources, not self.settings.workers)

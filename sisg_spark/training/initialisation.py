@@ -1,22 +1,100 @@
-"""The task that writes a shard's first weights."""
+"""The tasks that write a run's first weights.
+
+fastText starts next to zero, at a saddle. Each direction must then grow out of nothing, by words
+and contexts amplifying each other, and many workers get only one such exchange a round. So the
+default start is wider, and already has the offset that gives every pair its base rate.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from sisg_spark.rounds import shard_file
-from sisg_spark.rounds.checkpoint import Run
-from sisg_spark.rounds.plan import INPUTS
+from sisg_spark.kernels.simd import Matrix
+from sisg_spark.ragged import Array
+from sisg_spark.rounds.checkpoint import Derived, Run
+from sisg_spark.rounds.held_out import held_out_words
+from sisg_spark.rounds.index_file import read_index
+from sisg_spark.rounds.metrics import Metrics
+from sisg_spark.rounds.segments import Folder, SegmentFile
+from sisg_spark.rounds.weight_files import WeightWriter
+from sisg_spark.rounds.word_statistics import word_statistics
 from sisg_spark.storage.location import Location
-from sisg_spark.training.warm_start import Carried
+
+# Lengths: of the noise in a word's vector and in a context row, and of the words' offset.
+# Trained vectors are about 3 long, and training from zero ends with about this offset.
+_WORD_NOISE, _CONTEXT_NOISE, _OFFSET = 0.35, 0.6, 1.8
 
 
-def write_first_shard(folder: Location, run: Run, number: int, carried: list[Carried]) -> str:
-    """Input rows start uniform within 1/dim of zero, and context rows at zero, unless carried."""
-    shard, dim = run.plan.shards[number], run.size.dim
-    values = np.zeros((shard.rows, dim), np.float32)
-    if shard.table == INPUTS:
-        np.random.default_rng([run.settings.seed, number]).random(dtype=np.float32, out=values)
-        values *= 2 / dim
-        values -= 1 / dim
-    for rows in carried:
-        rows.put_into(values)
-    return shard_file.write(folder, number, values, values[:0])[0]
+class Rows(NamedTuple):
+    """Some rows of an earlier model, by their numbers in this run."""
+
+    inputs: Array
+    input_values: Array
+    contexts: Array
+    context_values: Array
+
+
+def carry(folder: Location, run: Run, rows: Rows) -> SegmentFile:
+    """Set rows down for the tasks below: a segment for each block, and then for each shard."""
+
+    def segments() -> Iterator[tuple[Array, Array]]:
+        for columns in run.size.blocks:
+            yield rows.inputs.astype("<i8"), rows.input_values[:, columns.start : columns.stop]
+        for words in run.word_shards:
+            ours = (rows.contexts >= words.start) & (rows.contexts < words.stop)
+            yield (rows.contexts[ours] - words.start).astype("<i8"), rows.context_values[ours]
+
+    return Folder(folder, Metrics()).write("carried", segments())
+
+
+class Start(NamedTuple):
+    folder: Location
+    corpus: Location
+    run: Run
+    derived: Derived
+    carried: list[SegmentFile]
+    is_last: bool
+
+    def inputs(self, block: int) -> SegmentFile:
+        size, columns = self.run.size, self.run.size.blocks[block]
+        random = np.random.default_rng([self.run.settings.seed, 0, block])
+        table = Matrix.zeros(size.input_rows, len(columns))
+        random.random(dtype=np.float32, out=table.values)
+        # A word is the mean of its rows, which shrinks their noise.
+        noise = _WORD_NOISE * (1 + size.ngram_uses / size.words) ** 0.5
+        bound, offset = (noise * 3**0.5, _OFFSET) if self._is_wide else (size.dim**-0.5, 0)
+        table.values[:] *= 2 * bound * size.dim**-0.5
+        table.values[:] += (offset - bound) * size.dim**-0.5
+        self._fill(table.values[:, : len(columns)], block)
+        index = list(read_index(Folder(self.corpus, Metrics()), self.derived.index))
+        return self._writer().inputs(columns, table, index)
+
+    def contexts(self, shard: int) -> SegmentFile:
+        words, dim, settings = self.run.word_shards[shard], self.run.size.dim, self.run.settings
+        values = np.zeros((len(words), dim), np.float32)
+        if self._is_wide:
+            statistics = word_statistics(self.corpus, self.run)
+            positive, negative = statistics.positive[words], statistics.negative[words]
+            log_odds = np.log(positive / (settings.negatives * negative))
+            bound = _CONTEXT_NOISE * 3**0.5
+            noise = np.random.default_rng([settings.seed, 1, shard]).uniform(
+                -bound, bound, values.shape
+            )
+            values[:] = (noise + log_odds[:, None] / _OFFSET) * dim**-0.5
+        self._fill(values, len(self.run.size.blocks) + shard)
+        return self._writer().contexts(words, values)
+
+    @property
+    def _is_wide(self) -> bool:
+        """Beside carried rows, which have an offset of their own, new ones start near zero."""
+        return self.run.settings.optimizer != "paper" and not self.carried
+
+    def _fill(self, values: Array, segment: int) -> None:
+        folder = Folder(self.folder, Metrics())
+        for rows, carried in folder.fetch(lambda file: folder.read(file, segment), self.carried):
+            values[rows.view("<i8")] = carried.view("<f4").reshape(-1, values.shape[1])
+
+    def _writer(self) -> WeightWriter:
+        held_out = held_out_words(self.corpus, self.derived)
+        return WeightWriter(Folder(self.folder, Metrics()), self.run, held_out, self.is_last)

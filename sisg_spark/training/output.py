@@ -7,78 +7,77 @@ import numpy as np
 import pyarrow as pa
 
 from sisg_spark.corpus.encoded import Part, Stream
-from sisg_spark.kernels.rows import add_rows
-from sisg_spark.model.format import StoredFile, write_part
+from sisg_spark.model.format import StoredFile, empty_subwords, write_part
 from sisg_spark.ragged import Array, Ragged
-from sisg_spark.rounds.checkpoint import Run, Snapshot
+from sisg_spark.rounds.checkpoint import Snapshot
+from sisg_spark.rounds.index_file import read_index
 from sisg_spark.rounds.metrics import Metrics
-from sisg_spark.rounds.plan import CONTEXTS, INPUTS, Shard
-from sisg_spark.rounds.replica import Replica, all_word_rows, sources_of
+from sisg_spark.rounds.segments import Folder
+from sisg_spark.rounds.weight_files import WeightReader
 from sisg_spark.storage.arrays import ArrayFile
 from sisg_spark.storage.location import Location
 from sisg_spark.text.lexicon import SENTENCE_END
-
-_CENTRE_WORDS = 5000
-_MIN_WORDS_TO_CENTRE = 100  # the mean of a few words is their meaning, not a shared offset
+from sisg_spark.training.post_processing import SAMPLE_WORDS, Transform
 
 
-def common_offset(snapshot: Snapshot) -> list[float]:
-    """Return the mean vector of the most frequent words, or zeros if centring is off."""
-    size, settings = snapshot.run.size, snapshot.run.settings
-    # Plain CBOW leaves rare words near zero, so subtracting an offset would make them all alike.
-    is_plain_cbow = settings.algorithm == "cbow" and not settings.maxn
-    is_wanted = not is_plain_cbow if settings.centre is None else settings.centre
-    if not is_wanted or size.words < _MIN_WORDS_TO_CENTRE:
-        return [0.0] * size.dim
-    vectors = _word_vectors(snapshot, np.arange(min(size.words, _CENTRE_WORDS)))
-    return list(vectors.mean(axis=0, dtype=np.float64).astype(np.float32).tolist())
+def fit_transform(snapshot: Snapshot) -> Transform:
+    shards = [n for n, words in enumerate(snapshot.run.word_shards) if words.start < SAMPLE_WORDS]
+    vectors = np.concatenate([_word_vectors(snapshot, shard) for shard in shards])
+    return Transform.fit(snapshot.run, vectors[:SAMPLE_WORDS])
 
 
-def writing_tasks(run: Run) -> list[Callable[[Snapshot, Location, Array], list[StoredFile]]]:
+def writing_tasks(
+    snapshot: Snapshot,
+) -> list[Callable[[Snapshot, Location, Transform], list[StoredFile]]]:
     """Return tasks that together write every table, in the order of its rows."""
-    writers = {CONTEXTS: _write_words, INPUTS: _write_subwords}
-    shards = [s for s in run.plan.shards if s.table == CONTEXTS or s.stop > run.size.words]
-    if not run.size.buckets:  # an empty table, which still has its columns
-        shards.append(Shard(INPUTS, run.size.words, run.size.words))
-    tasks = [partial(writers[shard.table], number, shard) for number, shard in enumerate(shards)]
+    run, words = snapshot.run, len(snapshot.run.word_shards)
+    tasks = [partial(_write_words, shard) for shard in range(words)]
+    # With no buckets there is still one file, which has the table's columns.
+    tasks += [
+        partial(_write_subwords, n) for n in range(words, max(len(run.input_shards), words + 1))
+    ]
     tasks += [partial(_write_ngrams, n) for n in range(len(run.vocabulary.ngram_parts))]
     return [*tasks, *(partial(_write_held_out, part) for part in run.held_out.parts)]
 
 
 def _write_words(
-    number: int, shard: Shard, snapshot: Snapshot, staging: Location, offset: Array
+    shard: int, snapshot: Snapshot, staging: Location, transform: Transform
 ) -> list[StoredFile]:
-    ids = np.arange(shard.start, shard.stop)
+    ids, reader = snapshot.run.word_shards[shard], WeightReader(snapshot, Metrics())
     file = ArrayFile(snapshot.corpus / snapshot.run.vocabulary.words.file)
-    words = file.strings("words").take(ids)
-    finished = {"word": words, "count": file.array("counts")[ids]}
-    finished["vector"] = _word_vectors(snapshot, ids) - offset
-    inputs, contexts = _rows(snapshot, INPUTS, ids) - offset, _rows(snapshot, CONTEXTS, ids)
+    words = file.strings("words").take(np.array(ids))
+    finished = {"word": words, "count": file.array("counts")[ids.start : ids.stop]}
+    finished["vector"] = transform.inputs(_word_vectors(snapshot, shard))
+    rows = {"word": words, "input": transform.inputs(_whole_rows(snapshot, reader.inputs, shard))}
+    rows["context"] = transform.contexts(reader.contexts(shard))
     return [
-        write_part(staging, "words", number, finished),
-        write_part(
-            staging, "training", number, {"word": words, "input": inputs, "context": contexts}
-        ),
+        write_part(staging, "words", shard, finished),
+        write_part(staging, "training", shard, rows),
     ]
 
 
 def _write_subwords(
-    number: int, shard: Shard, snapshot: Snapshot, staging: Location, offset: Array
+    shard: int, snapshot: Snapshot, staging: Location, transform: Transform
 ) -> list[StoredFile]:
-    rows = np.arange(max(shard.start, snapshot.run.size.words), shard.stop)
-    buckets = snapshot.run.vocabulary.buckets(snapshot.corpus)[rows - snapshot.run.size.words]
-    columns = {"bucket": buckets, "vector": _rows(snapshot, INPUTS, rows) - offset}
-    return [write_part(staging, "subwords", number, columns)]
+    run, columns = snapshot.run, empty_subwords(snapshot.run.size.dim)
+    if run.size.buckets:
+        rows = _whole_rows(snapshot, WeightReader(snapshot, Metrics()).inputs, shard)
+        first = run.input_shards[shard].start - run.size.words
+        buckets = run.vocabulary.buckets(snapshot.corpus)[first : first + len(rows)]
+        columns = {"bucket": buckets, "vector": transform.inputs(rows)}
+    return [write_part(staging, "subwords", shard, columns)]
 
 
-def _write_ngrams(number: int, snapshot: Snapshot, staging: Location, _: Array) -> list[StoredFile]:
+def _write_ngrams(
+    number: int, snapshot: Snapshot, staging: Location, _: Transform
+) -> list[StoredFile]:
     file = ArrayFile(snapshot.corpus / snapshot.run.vocabulary.ngram_parts[number].file)
     columns = {name: file.array(name) for name in ("count", "words", "bucket")}
     return [write_part(staging, "ngrams", number, {"ngram": file.strings("ngram"), **columns})]
 
 
 def _write_held_out(
-    part: Part, snapshot: Snapshot, staging: Location, _: Array
+    part: Part, snapshot: Snapshot, staging: Location, _: Transform
 ) -> list[StoredFile]:
     ids = np.concatenate(list(Stream([part]).read(snapshot.corpus, range(part.size))))
     is_word = ids != SENTENCE_END
@@ -89,15 +88,13 @@ def _write_held_out(
     return [write_part(staging, "held_out", 0, {"lot": hashes, "tokens": tokens})]
 
 
-def _rows(snapshot: Snapshot, table: str, rows: Array) -> Array:
-    return Replica.read(snapshot, table, rows, Metrics()).table.values[:, : snapshot.run.size.dim]
-
-
-def _word_vectors(snapshot: Snapshot, words: Array) -> Array:
-    """Sum a shard at a time: these words' n-grams may be most of the model."""
-    dim, rows = snapshot.run.size.dim, all_word_rows(snapshot).take(words)
-    sums = np.zeros((len(words), dim), np.float32)
-    for source in sources_of(snapshot, INPUTS, np.unique(rows.values)):
-        add_rows(source.values(dim), source.shard.start, rows, sums)
-    sums /= rows.lengths[:, None].astype(np.float32)
+def _word_vectors(snapshot: Snapshot, shard: int) -> Array:
+    sums = _whole_rows(snapshot, WeightReader(snapshot, Metrics()).exact_sums, shard)
+    [ngrams] = read_index(Folder(snapshot.corpus, Metrics()), [snapshot.derived.index[shard]])
+    sums /= (1 + ngrams.lengths[:, None]).astype(np.float32)
     return sums
+
+
+def _whole_rows(snapshot: Snapshot, read: Callable[[int, int], Array], shard: int) -> Array:
+    blocks = range(len(snapshot.run.size.blocks))
+    return np.hstack(list(Folder(snapshot.folder, Metrics()).fetch(partial(read, shard), blocks)))

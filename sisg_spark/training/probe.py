@@ -47,7 +47,17 @@ def _answer(places: list[Location]) -> tuple[Host, tuple[Location, str] | None]:
         except (OSError, SisgError) as error:
             failure = failure or (place, str(error))
     limit, _ = resource.getrlimit(resource.RLIMIT_AS)
-    return Host(socket.gethostname(), _memory(), limit if limit > 0 else None), failure
+    return Host(
+        socket.gethostname(), _memory(), limit - _unused_address_space() if limit > 0 else None
+    ), failure
+
+
+def _unused_address_space() -> int:
+    """Libraries and threads reserve far more than they touch, and the limit counts all of it."""
+    with contextlib.suppress(OSError):
+        reserved, resident = map(int, Path("/proc/self/statm").read_text().split()[:2])
+        return (reserved - resident) * os.sysconf("SC_PAGE_SIZE")
+    return 0
 
 
 def _memory() -> int:

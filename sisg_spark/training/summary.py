@@ -6,6 +6,7 @@ from typing import Any
 from sisg_spark.display.units import counted, show_bytes
 from sisg_spark.executors import Resources
 from sisg_spark.rounds.plan import ModelSize, Plan
+from sisg_spark.training.costs import Costs
 
 _SMALL_CORPUS = 1_000_000
 
@@ -13,20 +14,32 @@ _SMALL_CORPUS = 1_000_000
 @dataclass(frozen=True)
 class Summary:
     corpus: dict[str, Any]
-    size: ModelSize
+    costs: Costs
     plan: Plan
     threads: int
     resources: Resources
     workers_are_auto: bool
 
+    @property
+    def size(self) -> ModelSize:
+        return self.costs.size
+
+    @property
+    def _memory(self) -> int:
+        return self.costs.worker_bytes(self.plan.largest_share, self.threads)
+
+    @property
+    def _traffic(self) -> int:
+        return self.costs.traffic_bytes(self.plan.largest_share, self.plan.workers)
+
     def to_json(self) -> dict[str, Any]:
         needs = {
             "threads": self.threads,
             "model_bytes": self.size.bytes,
-            "worker_memory_bytes": self.size.worker_bytes(self.threads),
-            "round_traffic_bytes": self.size.traffic_bytes(self.plan.workers),
+            "worker_memory_bytes": self._memory,
+            "round_traffic_bytes": self._traffic,
         }
-        return {"corpus": self.corpus, "plan": self.plan.figures() | needs}
+        return {"corpus": self.corpus, "plan": self.plan.figures(self.size) | needs}
 
     def text(self) -> str:
         corpus, size, plan, resources = self.corpus, self.size, self.plan, self.resources
@@ -36,6 +49,7 @@ class Summary:
         if self.workers_are_auto:
             is_all = plan.workers == resources.executors
             why = "auto: one for each executor" if is_all else "auto: more would not be faster"
+            why = "auto: so that a slice fits" if plan.workers > resources.executors else why
         lines = {
             "tokens": f"{corpus['tokens']:,} in {counted(corpus['sentences'], 'sentence')}",
             "words": f"{size.words:,}, leaving out {counted(corpus['rare_tokens'], 'rare token')}",
@@ -44,9 +58,9 @@ class Summary:
             "workers": f"{plan.workers} on {cluster} ({why})",
             "threads": f"{self.threads} in each worker",
             "rounds": f"{len(plan.rounds):,} in all, {plan.rounds_per_epoch} in an epoch",
-            "memory": f"{show_bytes(size.worker_bytes(self.threads))} for each worker; "
+            "memory": f"{show_bytes(self._memory)} for each worker; "
             f"an executor has {show_bytes(resources.memory)} for Python",
-            "traffic": f"at most {show_bytes(size.traffic_bytes(plan.workers))} in a round; "
+            "traffic": f"at most {show_bytes(self._traffic)} in a round; "
             f"the weights are {show_bytes(size.bytes)}",
         }
         if corpus["tokens"] < _SMALL_CORPUS:

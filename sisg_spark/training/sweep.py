@@ -14,7 +14,7 @@ from sisg_spark.errors import TooLittleTextError, UsageError
 from sisg_spark.executors import Executors
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.rounds.workspace import Workspace
-from sisg_spark.settings import Settings, changed_since, recorded
+from sisg_spark.settings import Settings, recorded
 from sisg_spark.storage.location import Location
 from sisg_spark.training.driver import Read, train_model
 from sisg_spark.training.probe import probe
@@ -59,6 +59,6 @@ def _model(corpus: Corpus, output: Location, settings: Settings) -> StoredModel:
 def _is_trained(output: Location, text: InputStats, settings: Settings) -> bool:
     with contextlib.suppress(UsageError):
         manifest = StoredModel.checked(output).manifest
-        changed = changed_since(manifest.settings, recorded(text.applied(settings)))
-        return manifest.corpus.get("fingerprint") == text.fingerprint and not changed
+        is_same_text = manifest.corpus.get("fingerprint") == text.fingerprint
+        return is_same_text and manifest.settings == recorded(text.applied(settings))
     return False

@@ -1,11 +1,6 @@
-"""Starting from an earlier model: words keep their rows by spelling, and buckets by number.
+"""Starting from an earlier model: words keep their rows by spelling, and buckets by number."""
 
-A task for each stored file sorts its rows by their new shard, so that every row is read once.
-"""
-
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -13,25 +8,12 @@ from sisg_spark.corpus.vocabulary import read_lexicon
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import StoredFile, read_part
 from sisg_spark.model.stored import StoredModel
-from sisg_spark.ragged import Array, find_sorted
+from sisg_spark.ragged import find_sorted
 from sisg_spark.rounds.checkpoint import Run
-from sisg_spark.rounds.plan import CONTEXTS, INPUTS
 from sisg_spark.settings import Settings, flag, recorded
-from sisg_spark.storage.arrays import ArrayFile, save_arrays
 from sisg_spark.storage.location import Location
-from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.ngrams import Subwords
-
-
-class Carried(NamedTuple):
-    """Some of the earlier model's rows, for one shard."""
-
-    shard: int
-    file: Location
-
-    def put_into(self, values: Array) -> None:
-        file = ArrayFile(self.file)
-        values[file.array(f"rows-{self.shard}")] = file.array(f"values-{self.shard}")
+from sisg_spark.training.initialisation import Rows
 
 
 def check_compatible(model: StoredModel, settings: Settings) -> None:
@@ -60,38 +42,19 @@ def check_tokenizer(model: StoredModel, settings: Settings) -> None:
         _refuse_differences(model, pairs)
 
 
-def carry_rows(
-    model: StoredModel, run: Run, corpus: Location, folder: Location, stored: StoredFile
-) -> list[Carried]:
-    """Write those rows of one stored file that the new vocabulary has too."""
-    pieces = defaultdict(list)
-    for table, rows, values in _placed(model, run, corpus, stored):
-        for number, shard in enumerate(run.plan.shards):
-            if shard.table == table and (ours := (rows >= shard.start) & (rows < shard.stop)).any():
-                pieces[number].append((rows[ours] - shard.start, values[ours]))
-    contents = {}
-    for number, found in pieces.items():
-        contents[f"rows-{number}"] = np.concatenate([rows for rows, _ in found])
-        contents[f"values-{number}"] = np.concatenate([values for _, values in found])
-    file = folder / save_arrays(folder, "carried", **contents)
-    return [Carried(number, file) for number in pieces]
-
-
-def _placed(
-    model: StoredModel, run: Run, corpus: Location, stored: StoredFile
-) -> Iterator[tuple[str, Array, Array]]:
-    """Yield a table, rows of it, and their values. Training continues from before centring."""
-    if stored.table == "training":
-        lexicon = read_lexicon(corpus, run.vocabulary.words)
-        for batch in read_part(model.location, stored):
-            rows = lexicon.find(batch["word"])
-            yield INPUTS, rows[rows != UNKNOWN], batch["input"][rows != UNKNOWN] + model.offset
-            yield CONTEXTS, rows[rows != UNKNOWN], batch["context"][rows != UNKNOWN]
-    else:
-        reached = run.vocabulary.buckets(corpus)
-        for batch in read_part(model.location, stored):
-            at = find_sorted(reached, batch["bucket"])
-            yield INPUTS, run.size.words + at[at >= 0], batch["vector"][at >= 0] + model.offset
+def warm_rows(model: StoredModel, run: Run, corpus: Location, stored: StoredFile) -> Rows:
+    """Return the rows of one stored file that the new vocabulary has too, as before centring."""
+    none = np.zeros(0, np.int64), np.zeros((0, run.size.dim), np.float32)
+    found, is_words = [Rows(*none, *none)], stored.table == "training"
+    lexicon, reached = read_lexicon(corpus, run.vocabulary.words), run.vocabulary.buckets(corpus)
+    for batch in read_part(model.location, stored):
+        at = lexicon.find(batch["word"]) if is_words else find_sorted(reached, batch["bucket"])
+        rows, values = at[at >= 0], batch["input" if is_words else "vector"][at >= 0] + model.offset
+        if is_words:
+            found.append(Rows(rows, values, rows, batch["context"][at >= 0]))
+        else:
+            found.append(Rows(run.size.words + rows, values, *none))
+    return Rows(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def _refuse_differences(model: StoredModel, pairs: Mapping[str, tuple[object, object]]) -> None:

@@ -1,5 +1,6 @@
 """Build the corpora that the benchmarks use, one lower-case sentence a line, shuffled.
 
+corpora.py wikipedia OUTPUT --articles FOLDER   plain-text articles in *.txt.bz2, a paragraph a line
 corpora.py dictionaries OUTPUT          needs Debian's dict-gcide, dict-wn and dict-foldoc
 corpora.py prose OUTPUT --nltk FOLDER   needs the NLTK data collection (conda-forge: nltk_data)
 corpora.py german OUTPUT                needs Debian's manpages-de, fortunes-de, debian-handbook,
@@ -7,6 +8,7 @@ corpora.py german OUTPUT                needs Debian's manpages-de, fortunes-de,
 """
 
 import argparse
+import bz2
 import gzip
 import html
 import random
@@ -25,6 +27,12 @@ PROSE = {  # novels, news, reviews, speeches and the web: a glob, and what in a 
     "state_union/*.txt": None,
     "webtext/*.txt": None,
 }
+
+
+def article_paragraphs(folder):
+    for file in sorted(folder.glob("*.txt.bz2")):
+        with bz2.open(file, "rt", encoding="utf-8") as paragraphs:
+            yield from paragraphs
 
 
 def dictionary_entries():
@@ -66,19 +74,22 @@ def german_paragraphs(share):
         yield from (p for p in paragraphs if len(re.findall(r"\b(the|of|is|and)\b", p)) < 2)
 
 
-def lines_of(paragraphs, word="[a-z]+"):
+def lines_of(paragraphs, word="[a-z]+", least=3):
     words = (re.findall(word, paragraph.lower()) for paragraph in paragraphs)
-    return [" ".join(line) for line in words if len(line) >= 3]
+    return [" ".join(line) for line in words if len(line) >= least]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", choices=["dictionaries", "prose", "german"])
+    parser.add_argument("corpus", choices=["wikipedia", "dictionaries", "prose", "german"])
     parser.add_argument("output", type=Path)
+    parser.add_argument("--articles", type=Path)
     parser.add_argument("--nltk", type=Path)
     parser.add_argument("--share", type=Path, default=Path("/usr/share"))
     options = parser.parse_args()
-    if options.corpus == "dictionaries":
+    if options.corpus == "wikipedia":
+        lines = lines_of(article_paragraphs(options.articles), r"[^\W_]+", least=5)
+    elif options.corpus == "dictionaries":
         lines = lines_of(dictionary_entries())
     elif options.corpus == "german":
         lines = sorted(set(lines_of(german_paragraphs(options.share), "[a-zäöüß]+")))

@@ -90,7 +90,9 @@ def main(corpus, dims, reuse):
     kept = counts * keep_probability(counts, 1e-4)
     for dim in dims:
         start = np.random.default_rng(0).uniform(-1 / dim, 1 / dim, (rows.values.max() + 1, dim))
-        weights = Weights(Matrix.of(start), Matrix.zeros(len(counts), dim), rows)
+        weights = Weights.at_one_rate(
+            Matrix.of(start), Matrix.zeros(len(counts), dim), rows, rows.lengths
+        )
         seconds, pairs = min(epoch(weights, tokens, counts, reuse) for _ in range(3))
         seconds *= THREADS
         # A target costs three multiply-adds a number, and an input row two additions.

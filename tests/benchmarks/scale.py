@@ -1,6 +1,6 @@
 """How time and memory grow with executors, text, vocabulary and distinct tokens.
 
-scale.py executors|vocabulary|preparing|awkward|importing CORPUS
+scale.py executors|workers|small|vocabulary|preparing|awkward|importing CORPUS
 """
 
 import argparse
@@ -45,11 +45,11 @@ print(lines.select(F.explode(F.split("value", " "))).groupBy("col").count().coun
 def report(name, measured, manifest):
     rounds = manifest["rounds"]
     spent = {key: sum(r[key] for r in rounds) for key in rounds[0] if key.endswith("seconds")}
-    moved = (rounds[-1]["bytes_read"] + rounds[-1]["bytes_written"]) / 1e6
+    moved = sum(r["bytes_read"] + r["bytes_written"] for r in rounds) / 1e9
     print(
         f"{name}: {manifest['corpus']['tokens']:,} tokens, {manifest['corpus']['words']:,} words, "
-        f"{measured.seconds:.0f} s, {measured.gigabytes:.2f} GB; {len(rounds)} rounds, the last "
-        f"moving {moved:,.0f} MB;",
+        f"{measured.seconds:.0f} s, {measured.gigabytes:.2f} GB; {len(rounds)} rounds, "
+        f"moving {moved:,.1f} GB;",
         ", ".join(f"{key} {seconds:.1f}" for key, seconds in spent.items()),
         flush=True,
     )
@@ -57,35 +57,25 @@ def report(name, measured, manifest):
 
 
 def executors(corpus, folder):
-    copies = folder / "copies.txt"
-    copies.write_bytes(corpus.read_bytes() * 10)
-
-    def run(name, text, count, *flags):
+    """Two one-core executors against one, with the default five epochs."""
+    found = []
+    for count in (1, 2):
         master = f"local-cluster[{count},1,1024]"
-        measured, manifest = train(
-            text, folder / "model", "--dim", 100, "--epochs", 2, *flags, master=master
-        )
-        return measured, report(f"{name}, {manifest['plan']}", measured, manifest)
-
-    small, _ = run("one copy", corpus, 2, "--workers", 2)
-    two, two_rounds = run("ten copies", copies, 2, "--min-count", 50)
-    one, one_rounds = run("ten copies", copies, 1, "--min-count", 50)
-    print(f"two executors: {one_rounds / two_rounds:.2f}x in the rounds, ", end="")
-    print(f"{one.seconds / two.seconds:.2f}x for the whole command")
-    print(f"ten copies: {two.seconds / small.seconds:.1f}x the time, ", end="")
-    print(f"{two.gigabytes / small.gigabytes:.2f}x the memory")
+        measured, manifest = train(corpus, folder / "model", "--dim", 100, master=master)
+        found.append((measured.seconds, report(f"{manifest['plan']}", measured, manifest)))
+    whole, rounds = (one / two for one, two in zip(*found, strict=True))
+    print(f"two executors: {rounds:.2f}x in the rounds, {whole:.2f}x for the whole command")
 
 
-def sharing(corpus, folder):
-    """Two workers of one thread against one of two, with the default rounds."""
-    (folder / "text").write_bytes(corpus.read_bytes() * 10)
+def workers(corpus, folder):
+    """One epoch on the same two cores: 32 workers of one thread against one of two."""
     seconds = []
-    for workers, threads in ((1, 2), (2, 1)):
-        flags = ["--dim", 100, "--workers", workers, "--threads", threads]
-        measured, manifest = train(folder / "text", folder / "model", *flags)
-        report(f"{workers} x {threads}", measured, manifest)
+    for count in (1, 32):
+        flags = ["--dim", 100, "--epochs", 1, "--workers", count]
+        measured, manifest = train(corpus, folder / "model", *flags)
+        report(f"{count} worker(s)", measured, manifest)
         seconds.append(measured.seconds)
-    print(f"two workers take {seconds[1] / seconds[0]:.2f}x the time")
+    print(f"32 workers take {seconds[1] / seconds[0]:.2f}x the time")
 
 
 def small(corpus, folder):
@@ -112,10 +102,14 @@ def write_random_words(path, words, repeats):
 
 
 def vocabulary(_, folder):
-    write_random_words(folder / "text", 2_000_000, 2)
-    flags = ["--dim", 100, "--epochs", 1, "--min-count", 2, "--workers", 2, "--rounds-per-epoch", 1]
-    cluster = {"master": "local-cluster[2,1,1024]", "spark": ["--driver-memory", "1g"]}
-    report("two million words", *train(folder / "text", folder / "model", *flags, **cluster))
+    """Weights of 14.4 GB, on executors whose Python may not even reserve a quarter of that."""
+    write_random_words(folder / "text", 5_000_000, 1)
+    flags = ["--dim", 300, "--epochs", 1, "--min-count", 1, "--rounds-per-epoch", 1]
+    spark = ["--driver-memory", "1g", "--conf", "spark.executor.pyspark.memory=3400m"]
+    measured, manifest = train(
+        folder / "text", folder / "model", *flags, master="local-cluster[2,1,1024]", spark=spark
+    )
+    report(f"five million words, {manifest['plan']}", measured, manifest)
 
 
 def preparing(corpus, folder):
@@ -160,7 +154,7 @@ def importing(_, folder):
 
 
 if __name__ == "__main__":
-    every = (executors, sharing, small, vocabulary, preparing, awkward, importing)
+    every = (executors, workers, small, vocabulary, preparing, awkward, importing)
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)

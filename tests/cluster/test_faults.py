@@ -31,7 +31,7 @@ def test_a_killed_executor_changes_nothing(job, cluster, tmp_path):
     victim = cluster.executors()[0]
     for member in [victim, *victim.children(recursive=True)]:
         member.kill()
-    assert not list(folder.glob("shard-*")), "the round was over before the kill"
+    assert not list(folder.glob("inputs-*")), "the round was over before the kill"
 
     code, out, _ = finish(process)
     assert code == 0, out

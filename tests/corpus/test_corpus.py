@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sisg_spark import Settings
-from sisg_spark.corpus import blocks, chunks, shuffling
+from sisg_spark.corpus import chunks, partitioning, shuffling
 from sisg_spark.corpus.corpus import Corpus
 from sisg_spark.corpus.vocabulary import read_lexicon
 from sisg_spark.spark.cluster import Cluster
@@ -56,7 +56,7 @@ def test_every_sentence_is_trained_on_or_held_out(prepare):
 def test_neither_the_cluster_nor_the_batches_change_the_result(prepare, spark, monkeypatch):
     on_spark = prepare(Cluster(spark))
     assert on_spark == prepare(Loop(1))
-    monkeypatch.setattr(blocks, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(partitioning, "_BATCH_BYTES", 1)
     monkeypatch.setattr(shuffling, "_BATCH_IDS", 10_000)
     assert on_spark == prepare(Loop(5))
 

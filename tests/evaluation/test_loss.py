@@ -13,10 +13,10 @@ def held_out(*arguments):
 
 
 @pytest.mark.parametrize("algorithm", ["skipgram", "cbow"])
-def test_the_loss_is_what_the_stored_rows_give_by_arithmetic(train, tmp_path, algorithm):
+def test_the_loss_is_what_the_stored_rows_give_by_arithmetic(train_here, tmp_path, algorithm):
     """With two words of equal count and one negative, every draw is one of two cases."""
     text = texts.write(tmp_path / "text", ["ab longer"] * 50)
-    train(text, tmp_path / "model", algorithm=algorithm, negatives=1, dim=4, lr=0.01)
+    train_here(text, tmp_path / "model", algorithm=algorithm, negatives=1, dim=4, lr=0.01)
     words = pd.read_parquet(tmp_path / "model" / "training").set_index("word")
     buckets = pd.read_parquet(tmp_path / "model" / "subwords").set_index("bucket")["vector"]
     losses = []
@@ -30,14 +30,14 @@ def test_the_loss_is_what_the_stored_rows_give_by_arithmetic(train, tmp_path, al
 
 
 @pytest.mark.parametrize("algorithm", ["skipgram", "cbow"])
-def test_the_loss_agrees_with_trainings_own(train, large_corpus, tmp_path, algorithm):
-    manifest = train(large_corpus, tmp_path / "model", algorithm=algorithm, epochs=1)
+def test_the_loss_agrees_with_trainings_own(train_here, large_corpus, tmp_path, algorithm):
+    manifest = train_here(large_corpus, tmp_path / "model", algorithm=algorithm, epochs=1)
     expected = manifest.rounds[-1]["held_out_loss"]
     assert held_out(tmp_path / "model")["loss"] == pytest.approx(expected, rel=0.02)
 
 
-def test_two_models_meet_the_same_pairs(train, large_corpus, large_model, tmp_path):
-    train(large_corpus, tmp_path / "worse", epochs=1, lr=1e-4, max_vocab=400)
+def test_two_models_meet_the_same_pairs(train_here, large_corpus, large_model, tmp_path):
+    train_here(large_corpus, tmp_path / "worse", epochs=1, lr=1e-4, max_vocab=400)
     found = held_out(tmp_path / "worse", "--against", large_model)
     assert found["loss"] > 1.2 * found["against_loss"]
     assert 0 < found["left_out"] < found["tokens"]
@@ -45,9 +45,9 @@ def test_two_models_meet_the_same_pairs(train, large_corpus, large_model, tmp_pa
     assert same["loss"] == same["against_loss"] == held_out(large_model)["loss"]
 
 
-def test_what_has_no_loss_says_why(train, corpus, model_path, tmp_path):
+def test_what_has_no_loss_says_why(train_here, corpus, model_path, tmp_path):
     code, out, err = sisg("evaluate", model_path)
     assert (code, "generated typos" in out, "under 200,000 tokens" in err) == (0, True, True)
-    train(corpus, tmp_path / "other", negatives=2, epochs=1)
+    train_here(corpus, tmp_path / "other", negatives=2, epochs=1)
     code, _, err = sisg("evaluate", model_path, "--against", tmp_path / "other")
     assert (code, "differ in negatives" in err) == (2, True)

@@ -3,23 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sisg_spark.kernels.deltas import add_deltas, deltas_between, row_curvature
-from sisg_spark.kernels.merge import (
-    BALANCE,
-    RANK,
-    DeltaSums,
-    Scaling,
-    Spectrum,
-    apply,
-    rebalancing,
-    scale_by_curvature,
-    scale_to_mean,
-)
+from sisg_spark.kernels.merge import CURVATURE, RANK, WORKERS, Spectrum, project, scale, weigh
+from sisg_spark.kernels.quantisation import Quantised
+from sisg_spark.kernels.rows import gather, spread
 from sisg_spark.kernels.simd import Matrix
 from sisg_spark.ragged import Ragged
 from tests.support import naive
 
-DIM = 15
+DIM = 21
 SEEDS = st.integers(0, 2**32)
 
 
@@ -28,14 +19,19 @@ def landscape(random):
     directions, _ = np.linalg.qr(random.normal(size=(DIM, DIM)))
     moments = np.append(np.full(DIM - RANK, 0.05), np.sort(random.uniform(0.1, 9, RANK)))
     spectrum = Spectrum.of(directions * moments @ directions.T, workers=32)
-    moments[: DIM - RANK] *= 1.5  # the extra damping that 32 workers get
+    moments[: DIM - RANK] *= 1 + 4 / 7  # the extra damping that 32 workers get
+    moments[DIM - RANK :] *= 2  # as the other table moves too
     return directions, moments, spectrum
 
 
-def merged(total, curvature, workers, spectrum, damping=1.0):
-    sums = DeltaSums(Matrix.of(total[None]), np.float32([curvature]), np.int32([workers]))
-    scale_by_curvature(sums, spectrum, damping)
-    return sums.delta.values[0, :DIM]
+def merged(total, curvature, workers, spectrum, damping=1.0, columns=slice(None)):
+    summary = Matrix.zeros(1, WORKERS + 1)
+    summary.values[0, [CURVATURE, WORKERS]] = curvature, workers
+    project(Matrix.of(total[None]), Matrix.of(spectrum.directions), summary)
+    weigh(summary, spectrum.moments, damping, 64)
+    deltas = Matrix.of(total[None, columns])
+    scale(deltas, Matrix.of(spectrum.directions[:, columns]), summary)
+    return deltas.values[0, : len(total[columns])]
 
 
 @given(seed=SEEDS, workers=st.integers(1, 64), power=st.floats(-7, 6))
@@ -69,47 +65,42 @@ def test_damping_leads_to_the_mean():
     )
 
 
-@given(seed=SEEDS, dim=st.integers(1, 40), workers=st.integers(1, 5), scale=st.floats(-20, 20))
-def test_deltas_travel_in_16_bits_and_only_for_touched_rows(seed, dim, workers, scale):
+@given(seed=SEEDS, curvature=st.floats(0.01, 100), cut=st.integers(1, DIM - 1))
+def test_columns_may_be_merged_apart(seed, curvature, cut):
     random = np.random.default_rng(seed)
-    start = (10**scale * random.normal(size=(12, dim))).astype(np.float32)
-    sums, deltas = DeltaSums.zeros(12, dim), [[] for _ in start]
-    for _ in range(workers):
-        rows = np.flatnonzero(random.random(12) < 0.7)
-        touched = random.random(len(rows)) < 0.7
-        end = Matrix.of(start[rows] + 10**scale * random.uniform(-1, 1, (len(rows), dim)))
-        records = deltas_between(start, rows, end.values, touched.astype(np.float32))
-        assert records.nbytes <= touched.sum() * (10 + 2 * dim)
-        add_deltas(np.frombuffer(records.tobytes(), records.dtype), sums, dim)
-        for row, values in zip(rows[touched], end.values[touched, :dim], strict=True):
-            deltas[row].append(values - start[row])
-    expected = start + [np.mean(some, axis=0) if some else np.zeros(dim) for some in deltas]
-    scale_to_mean(sums)
-    apply(sums, Scaling.none(dim), start)
-    np.testing.assert_allclose(start, expected, atol=10**scale / 250)
+    row = random.normal(size=DIM), curvature, 8, landscape(random)[2]
+    parts = [merged(*row, columns=columns) for columns in (slice(cut), slice(cut, None))]
+    np.testing.assert_array_equal(np.concatenate(parts), merged(*row))
 
 
-@given(seed=SEEDS, offset=st.floats(5, 50))
-def test_rebalancing_restores_the_balance_and_changes_no_score(seed, offset):
-    words, contexts = np.random.default_rng(seed).normal(size=(2, 200, DIM)).astype(np.float32)
-    words[:, 0] += offset
-    scores = words @ contexts.T
-    scalings = rebalancing(words.T @ words / 200, contexts.T @ contexts / 200)
-    for table, scaling in zip((words, contexts), scalings, strict=True):
-        apply(DeltaSums.zeros(200, DIM), scaling, table)
-    np.testing.assert_allclose(words @ contexts.T, scores, atol=1e-3)
-    shared = scalings[0].direction.values[0, :DIM]
-    ratio = np.mean((words @ shared) ** 2) / np.mean((contexts @ shared) ** 2)
-    assert ratio == pytest.approx(BALANCE, rel=1e-3)
+def test_the_plain_mean_is_over_the_workers_that_touched_the_row():
+    np.testing.assert_allclose(merged(np.full(DIM, 6.0), 1e-7, 3, Spectrum.of_mean(DIM)), 2)
 
 
-def test_a_delta_that_is_not_a_number_shows_in_the_norm():
-    start, sums = np.zeros((1, 3), np.float32), DeltaSums.zeros(1, 3)
-    end = Matrix.of(np.float32([[0, np.nan, 0]])).values
-    add_deltas(deltas_between(start, np.array([0]), end, np.float32([1])), sums, 3)
-    assert np.isnan(apply(sums, Scaling.none(3), start))
+@given(seed=SEEDS, dim=st.integers(1, 40), power=st.floats(-20, 20), bits=st.sampled_from([8, 16]))
+def test_a_quantised_row_is_within_half_a_step(seed, dim, power, bits):
+    random = np.random.default_rng(seed)
+    values = np.float32(10**power * random.normal(size=(12, dim + 3)))
+    values[0], rows = 0, np.array([0, 5, 3])
+    found = np.zeros_like(values)
+    Quantised.of(values, rows, range(3, dim + 3), np.dtype(f"i{bits // 8}").type).add_to(
+        found, rows, 3
+    )
+    step = np.abs(values[rows, 3:]).max(axis=1, keepdims=True) / (2 ** (bits - 1) - 1)
+    assert (np.abs(found - values)[rows, 3:] <= 0.51 * step).all()
+    assert not found[:, :3].any()
 
 
-def test_a_rows_curvature_is_the_sum_over_its_words():
-    rows = Ragged(np.array([0, 2, 5, 6]), np.int32([0, 3, 1, 3, 3, 2]))
-    assert row_curvature(np.float32([1, 10, 0]), rows, 4).tolist() == pytest.approx([1, 10, 0, 21])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_a_delta_that_is_not_finite_stays_so(bad):
+    found, row = np.zeros((1, 3), np.float32), np.array([0])
+    Quantised.of(np.float32([[1, bad, 0]]), row, range(3), np.int8).add_to(found, row)
+    assert not np.isfinite(found).all()
+
+
+def test_deltas_reach_ngrams_and_come_back_to_words():
+    ngrams = Ragged(np.array([0, 1, 3, 3]), np.int32([0, 0, 0]))
+    words, rows = Matrix.of(np.float32([[1], [10], [100]])), Matrix.zeros(1, 1)
+    spread(words, 0, np.arange(3), ngrams, rows)
+    gather(rows, ngrams, words)
+    assert (rows.values[0, 0], words.values[:, 0].tolist()) == (21, [22, 52, 100])

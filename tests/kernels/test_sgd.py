@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from sisg_spark.kernels import hogwild
+from sisg_spark.kernels.rows import LEAST_SHARED, shared_rows
 from sisg_spark.kernels.sampling import (
     Distribution,
     Examples,
@@ -9,7 +10,7 @@ from sisg_spark.kernels.sampling import (
     SamplingOptions,
     draw_examples,
 )
-from sisg_spark.kernels.sgd import Counters, Weights, learn
+from sisg_spark.kernels.sgd import Counters, Weights, learn, word_vectors
 from sisg_spark.kernels.simd import Matrix
 from sisg_spark.ragged import Ragged
 from tests.support import naive
@@ -25,7 +26,13 @@ def random_model(dim, words=WORDS, subwords=True):
     lengths, flat = np.array([len(rows) for rows in word_rows]), np.concatenate(word_rows)
     inputs, contexts = (random.normal(0, dim**-0.25, (size, dim)) for size in (ROWS, words))
     rows = Ragged.from_lengths(lengths, flat.astype(np.int32))
-    return Weights(Matrix.of(inputs), Matrix.of(contexts), rows), inputs, contexts, word_rows
+    rates = random.uniform(0.5, 1.5, (2, words)).astype(np.float32)
+    return (
+        Weights(Matrix.of(inputs), Matrix.of(contexts), rows, np.int32(lengths), *rates),
+        inputs,
+        contexts,
+        word_rows,
+    )
 
 
 def sampler(options, words=WORDS, seed=0):
@@ -50,9 +57,11 @@ def test_the_kernel_takes_the_naive_twins_steps(dim, negatives, subwords, cbow):
 
     counters = Counters.zeros(WORDS, options.negatives)
     learn(weights, batch, 0.02, counters)
-    loss, by_source, by_target = naive.learn(inputs, contexts, word_rows, examples, 0.02)
+    loss, by_source, by_target = naive.learn(
+        inputs, contexts, word_rows, examples, 0.02, *weights[-2:]
+    )
 
-    # The kernel reads the sigmoid from a table, which is within 0.002 of it.
+    # The kernel approximates the sigmoid.
     tolerance = 0.01 * np.abs(inputs - before).max()
     np.testing.assert_allclose(weights.inputs.values[:, :dim], inputs, atol=tolerance)
     np.testing.assert_allclose(weights.contexts.values[:, :dim], contexts, atol=tolerance)
@@ -96,3 +105,21 @@ def test_a_failure_in_a_thread_is_raised():
 
     with pytest.raises(OSError, match="the slice is gone"):
         hogwild.train(random_model(16)[0], blocks(), [sampler(SamplingOptions(False, 1, 5))] * 2)
+
+
+def test_one_row_may_stand_for_those_that_no_other_word_has():
+    whole, inputs, contexts, word_rows = random_model(16)
+    ngrams = Ragged.from_lengths(
+        whole.sizes - 1, np.int32([row - WORDS for rows in word_rows for row in rows[1:]])
+    )
+    rows, count = shared_rows(ngrams, np.full(WORDS, LEAST_SHARED, np.float32), ROWS - WORDS)
+    assert WORDS < count < WORDS + len(np.unique(ngrams.values))
+    folded = Weights(Matrix.zeros(count, 16), Matrix.of(contexts), rows, *whole[3:])
+    folded.inputs.values[:WORDS] = [inputs[own].sum(axis=0) for own in word_rows]
+    text, vectors = np.random.default_rng(1).integers(WORDS, size=500, dtype=np.int32), []
+    for weights in (whole, folded):
+        block = hogwild.Block(text.copy(), (0.05, 0.05))
+        hogwild.train(weights, [block], [sampler(SamplingOptions(False, 3, 5))])
+        vectors.append(Matrix.zeros(WORDS, 16))
+        word_vectors(weights, np.arange(WORDS, dtype=np.int32), vectors[-1])
+    np.testing.assert_allclose(vectors[0].values, vectors[1].values, atol=1e-4)

@@ -1,16 +1,26 @@
 """Whole rounds with no JVM: workers, merge and commit."""
 
+import copy
 import json
 import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+import psutil
 import pytest
 
 import sisg_spark
+from sisg_spark.kernels import hogwild
+from sisg_spark.kernels.sampling import negative_probability, slice_negatives
+from sisg_spark.kernels.sgd import Weights
+from sisg_spark.kernels.simd import Matrix
+from sisg_spark.ragged import Ragged
+from sisg_spark.rounds.plan import ModelSize
 from sisg_spark.rounds.workspace import Workspace
 from tests.conftest import SMALL
-from tests.support import texts
+from tests.support import naive, texts
 from tests.support.commands import PROJECT
 from tests.support.executors import Loop
 
@@ -30,7 +40,7 @@ def test_each_commit_keeps_one_round_and_the_loss_falls(large_corpus, tmp_path, 
     monkeypatch.setattr(Workspace, "commit", watched)
     rounds = Loop().train(large_corpus, tmp_path / "model", THREE).rounds
     assert seen == [(done, 3) for done in range(len(rounds) + 1)]
-    assert rounds[-1]["held_out_loss"] < 0.8 * rounds[0]["held_out_loss"]
+    assert sorted(losses := [record["held_out_loss"] for record in rounds]) == losses[::-1]
     assert texts.topic_purity(sisg_spark.load(tmp_path / "model")) > 0.9
 
 
@@ -43,3 +53,70 @@ def test_a_loop_gives_sparks_model(executors, train, corpus, tmp_path):
 def test_training_imports_no_spark():
     program = "import sys, tests.support.executors; sys.exit('pyspark' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True, cwd=PROJECT)
+
+
+def test_words_alone_carry_what_every_row_would_have_learnt(corpus, tmp_path, monkeypatch):
+    """One worker's model, against the kernel's steps on a full table of words and n-grams."""
+    settings, seen = replace(SMALL, epochs=1, lr=0.01, centre=False), {}
+    monkeypatch.setattr(ModelSize, "shard_rows", 20)
+    Loop().train(corpus, tmp_path / "start", replace(settings, lr=1e-9))
+    train = hogwild.train
+
+    def watched(weights, blocks, samplers, report):
+        seen["blocks"], seen["samplers"] = copy.deepcopy((blocks := list(blocks), samplers))
+        seen["rates"] = weights.source_rates, weights.target_rates
+        return train(weights, blocks, samplers, report)
+
+    monkeypatch.setattr(hogwild, "train", watched)
+    Loop().train(corpus, tmp_path / "end", settings)
+
+    def tables(name):
+        words, buckets = (pd.read_parquet(tmp_path / name / t) for t in ("training", "subwords"))
+        inputs = np.stack([*words["input"], *buckets["vector"]])
+        return words.word, list(buckets.bucket), inputs, np.stack(words["context"])
+
+    words, buckets, start, contexts = tables("start")
+    rows = [
+        [at, *(len(words) + buckets.index(naive.bucket(n)) for n in naive.ngrams(word))]
+        for at, word in enumerate(words)
+    ]
+    sizes = np.int32([*map(len, rows)])
+    index = Ragged.from_lengths(sizes, np.concatenate(rows, dtype=np.int32))
+    full = Weights(Matrix.of(start), Matrix.of(contexts), index, sizes, *seen["rates"])
+    train(full, seen["blocks"], seen["samplers"])
+    *_, inputs, contexts = tables("end")
+    assert np.abs(inputs - start).max() > 0.5
+    np.testing.assert_allclose(inputs, full.inputs.values[:, :20], atol=0.03)
+    np.testing.assert_allclose(contexts, full.contexts.values[:, :20], atol=0.03)
+
+
+def test_the_manifest_counts_the_bytes_that_move(large_corpus, tmp_path, monkeypatch):
+    """The operating system's count, from the first commit to the last, is the witness."""
+    process, commit, moved = psutil.Process(), Workspace.commit, []
+    if not hasattr(process, "io_counters"):
+        pytest.skip("this system does not count a process's bytes")
+    settings = replace(THREE, dim=300, negatives=1, window=1)
+    Loop().train(large_corpus, tmp_path / "compiled", settings)
+
+    def watched(workspace, checkpoint):
+        commit(workspace, checkpoint)
+        moved.append(process.io_counters().read_chars + process.io_counters().write_chars)
+
+    monkeypatch.setattr(Workspace, "commit", watched)
+    rounds = Loop().train(large_corpus, tmp_path / "model", settings).rounds
+    counted = [record["bytes_read"] + record["bytes_written"] for record in rounds]
+    assert sum(counted) == pytest.approx(moved[-1] - moved[0], rel=0.05)
+    plan = Loop().train(large_corpus, tmp_path / "dry", replace(settings, dry_run=True)).to_json()
+    assert max(counted) == pytest.approx(plan["plan"]["round_traffic_bytes"], rel=0.3)
+
+
+def test_a_worker_holds_few_rows_and_draws_every_word_as_often_as_the_paper():
+    random = np.random.default_rng(0)
+    negative = negative_probability(1e6 / np.arange(1, 5001))
+    occurrences = np.float64(random.random(5000) < 0.05)
+    weights = np.array(
+        [slice_negatives(negative, occurrences > 0, 10_000, [0], n) for n in range(400)]
+    )
+    assert (weights[:, occurrences > 0] > 0).all()
+    assert (weights > 0).sum(axis=1).max() < 700
+    np.testing.assert_allclose(weights.mean(axis=0), negative, rtol=0.08)

@@ -3,6 +3,7 @@
 import pickle
 import random
 from collections import defaultdict
+from functools import partial
 
 from sisg_spark.corpus.chunks import read_files
 from sisg_spark.executors import Resources
@@ -39,8 +40,9 @@ class Loop:
         return Location.of(path)
 
     def train(self, text, output, settings):
-        def read(settings, folder):
-            tasks = plan_splits(list_files([Location.of(text)], []), 1)
-            return read_files(folder, settings, [split for task in tasks for split in task])
+        return train_model(self, partial(read_file, text), Location.of(output), settings)
 
-        return train_model(self, read, Location.of(output), settings)
+
+def read_file(text, settings, folder):
+    tasks = plan_splits(list_files([Location.of(text)], []), 1)
+    return read_files(folder, settings, [split for task in tasks for split in task])

@@ -22,7 +22,7 @@ def bucket(ngram, buckets=2_000_000):
     return value % buckets
 
 
-def learn(inputs, contexts, word_rows, examples, rate):
+def learn(inputs, contexts, word_rows, examples, rate, source_rates, target_rates):
     """fastText's loop, in place: h is rebuilt, and every row rewritten, for each pair.
 
     `examples` are (source words, [[true word, negative, ...], ...]). Returns the loss, and the
@@ -38,12 +38,13 @@ def learn(inputs, contexts, word_rows, examples, rate):
             gradient = np.zeros_like(h)
             for (word, label), s in zip(labelled, scores, strict=True):
                 gradient += rate * (label - s) * contexts[word]
-                contexts[word] += rate * (label - s) * h
+                contexts[word] += target_rates[word] * rate * (label - s) * h
                 loss -= math.log(s if label else 1 - s)
                 curvature[1, word] += rate * s * (1 - s)
                 np.add.at(curvature[0], sources, rate * s * (1 - s) / len(sources))
-            for row in rows:
-                inputs[row] += gradient
+            for word in sources:
+                for row in word_rows[word]:
+                    inputs[row] += source_rates[word] * gradient
     return loss, *curvature
 
 

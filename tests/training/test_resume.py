@@ -10,7 +10,7 @@ from sisg_spark import SisgError
 from sisg_spark.errors import TransientError
 from sisg_spark.rounds.workspace import Workspace
 from sisg_spark.storage.location import Location
-from sisg_spark.training.trainer import Trainer
+from sisg_spark.training.round_loop import RoundLoop
 
 
 @pytest.fixture
@@ -56,44 +56,40 @@ def test_on_request_the_encoded_corpus_is_finished(interrupted, train, corpus, t
     assert train(tmp_path / "gone", interrupted, finish_interrupted=True).version == model.version
 
 
-def test_a_damaged_checkpoint_is_not_trusted(interrupted, train, corpus, model, capsys):
-    next(interrupted.parent.glob("*.sisg-work/rounds/round-1*/shard-0*")).write_bytes(b"short")
-    assert train(corpus, interrupted).version == model.version
-    assert "is damaged" in capsys.readouterr().err
+def test_a_round_that_overshoots_is_merged_again(train_here, corpus, tmp_path, monkeypatch, capsys):
+    merge = RoundLoop._merge
 
-
-def test_a_round_that_overshoots_is_merged_again(train, corpus, tmp_path, monkeypatch, capsys):
-    merge = Trainer._merge
-
-    def overshoots(trainer, snapshot, attempt):
-        outcome = merge(trainer, snapshot, attempt)
+    def overshoots(loop, snapshot, attempt, deltas):
+        outcome = merge(loop, snapshot, attempt, deltas)
         is_bad = attempt.folder.startswith("round-3-") and attempt.damping < 10
         return outcome._replace(loss=9.0) if is_bad else outcome
 
-    monkeypatch.setattr(Trainer, "_merge", overshoots)
-    rounds = train(corpus, tmp_path / "model", workers=2, epochs=1, rounds_per_epoch=1).rounds
+    monkeypatch.setattr(RoundLoop, "_merge", overshoots)
+    rounds = train_here(corpus, tmp_path / "model", workers=2, epochs=1, rounds_per_epoch=1).rounds
     assert [record["caution"] for record in rounds[:3]] == [1, 1, 16]
     assert 1 < rounds[4]["caution"] < rounds[3]["caution"] < 16
     assert "Round 3 overshot" in capsys.readouterr().err
 
 
-def test_a_blow_up_keeps_the_last_good_round(train, corpus, tmp_path, monkeypatch):
-    merge = Trainer._merge
+def test_a_blow_up_keeps_the_last_good_round(train_here, corpus, tmp_path, monkeypatch):
+    merge = RoundLoop._merge
 
-    def blows_up(trainer, snapshot, attempt):
-        outcome = merge(trainer, snapshot, attempt)
+    def blows_up(loop, snapshot, attempt, deltas):
+        outcome = merge(loop, snapshot, attempt, deltas)
         return outcome._replace(norm=float("nan")) if "round-2-" in attempt.folder else outcome
 
-    monkeypatch.setattr(Trainer, "_merge", blows_up)
+    monkeypatch.setattr(RoundLoop, "_merge", blows_up)
     with pytest.raises(SisgError, match=r"diverged in round 2.*Round 1 is kept"):
-        train(corpus, tmp_path / "model", workers=2)
-    assert list(tmp_path.glob("*.sisg-work/rounds/round-1-*/shard-*"))
+        train_here(corpus, tmp_path / "model", workers=2)
+    assert list(tmp_path.glob("*.sisg-work/rounds/round-1-*/inputs-*"))
     assert not (tmp_path / "model").exists()
 
 
 def test_a_jump_in_the_held_out_loss_stops_even_one_worker(train, corpus, tmp_path, monkeypatch):
-    merge, losses = Trainer._merge, iter([1.5, 3.0])
-    monkeypatch.setattr(Trainer, "_merge", lambda *given: merge(*given)._replace(loss=next(losses)))
+    merge, losses = RoundLoop._merge, iter([1.5, 3.0])
+    monkeypatch.setattr(
+        RoundLoop, "_merge", lambda *given: merge(*given)._replace(loss=next(losses))
+    )
     with pytest.raises(SisgError, match=r"round 2: the loss rose from 1\.50 to 3"):
         train(corpus, tmp_path / "model")
 
@@ -101,13 +97,13 @@ def test_a_jump_in_the_held_out_loss_stops_even_one_worker(train, corpus, tmp_pa
 def test_a_model_that_appears_during_the_run_is_kept(
     train, corpus, other_model_path, tmp_path, monkeypatch
 ):
-    finish = Trainer.finish
+    finish = RoundLoop.finish
 
     def after_a_copy(*given):
         shutil.copytree(other_model_path, tmp_path / "model")
         return finish(*given)
 
-    monkeypatch.setattr(Trainer, "finish", after_a_copy)
+    monkeypatch.setattr(RoundLoop, "finish", after_a_copy)
     with pytest.raises(SisgError, match="already exists"):
         train(corpus, tmp_path / "model", epochs=1)
     assert sisg_spark.load(tmp_path / "model").version == sisg_spark.load(other_model_path).version
@@ -120,10 +116,12 @@ class Killed(BaseException):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("replacing", [False, True])
-def test_a_driver_may_die_before_any_of_its_writes(train, corpus, tmp_path, monkeypatch, replacing):
+def test_a_driver_may_die_before_any_of_its_writes(
+    train_here, corpus, tmp_path, monkeypatch, replacing
+):
     """From the n-th change to storage on, the driver changes nothing more, as if it were dead."""
-    wanted = train(corpus, tmp_path / "wanted", epochs=1).version
-    old = train(corpus, tmp_path / "old", epochs=1, max_vocab=9).version
+    wanted = train_here(corpus, tmp_path / "wanted", epochs=1).version
+    old = train_here(corpus, tmp_path / "old", epochs=1, max_vocab=9).version
     allowed = 0
 
     def mortal(method):
@@ -145,7 +143,7 @@ def test_a_driver_may_die_before_any_of_its_writes(train, corpus, tmp_path, monk
             for name in ("move", "delete"):
                 patch.setattr(Location, name, mortal(getattr(Location, name)))
             try:
-                train(corpus, output, epochs=1, overwrite=replacing)
+                train_here(corpus, output, epochs=1, overwrite=replacing)
                 break
             except Killed:
                 pass
@@ -154,7 +152,7 @@ def test_a_driver_may_die_before_any_of_its_writes(train, corpus, tmp_path, monk
             found = sisg_spark.load(output).version
             assert found in (wanted, old)
             is_done = found == wanted and not list(output.parent.rglob("checkpoint.json"))
-        train(corpus, output, epochs=1, overwrite=replacing or is_done)
+        train_here(corpus, output, epochs=1, overwrite=replacing or is_done)
         assert sisg_spark.load(output).version == wanted
         assert len(pd.read_parquet(output / "words")) == 45
         assert list(output.parent.iterdir()) == [output]

@@ -1,14 +1,13 @@
-"""The driver's side of training: start, one round after another, and the finished model."""
+"""The first weights, one round after another, and the finished model: which tasks run when."""
 
 import logging
 import math
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from operator import call
+from itertools import cycle
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from sisg_spark.display.progress import ProgressLog
 from sisg_spark.errors import DivergedError
@@ -17,18 +16,23 @@ from sisg_spark.kernels.hogwild import Progress
 from sisg_spark.model.format import Manifest
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import divide
-from sisg_spark.rounds.checkpoint import Checkpoint, RoundRecord, Run, Snapshot, State
-from sisg_spark.rounds.held_out import derive, held_out_loss
-from sisg_spark.rounds.merge import Merge, merge_shards
+from sisg_spark.rounds.checkpoint import Checkpoint, Derived, RoundRecord, Run, Snapshot, State
+from sisg_spark.rounds.checkpoint_v1 import CheckpointV1
+from sisg_spark.rounds.held_out import held_out_loss, write_examples
+from sisg_spark.rounds.index_file import write_index
+from sisg_spark.rounds.merge import Merge, merge_contexts, merge_inputs
 from sisg_spark.rounds.metrics import Metrics
 from sisg_spark.rounds.progress import watch_progress
+from sisg_spark.rounds.segments import SegmentFile
 from sisg_spark.rounds.worker import RoundAttempt, WorkerResult, train_slice
 from sisg_spark.rounds.workspace import Workspace
+from sisg_spark.storage.location import Location
+from sisg_spark.storage.parallel import in_parallel
 from sisg_spark.storage.records import to_json
 from sisg_spark.text.tokenizers import TokenizerRules
-from sisg_spark.training.initialisation import write_first_shard
-from sisg_spark.training.output import common_offset, writing_tasks
-from sisg_spark.training.warm_start import carry_rows
+from sisg_spark.training.initialisation import Rows, Start, carry
+from sisg_spark.training.output import fit_transform, writing_tasks
+from sisg_spark.training.warm_start import warm_rows
 
 log = logging.getLogger(__name__)
 _MAX_NORM = 1e3  # healthy rows are shorter than 20
@@ -42,30 +46,71 @@ class _Outcome(NamedTuple):
     state: State
     loss: float | None
     norm: float
-    metrics: list[Metrics]
+    metrics: list[list[Metrics]]  # of each stage's tasks
 
 
-class Trainer:
-    def __init__(self, executors: Executors, workspace: Workspace, threads: int) -> None:
+class RoundLoop:
+    def __init__(
+        self, executors: Executors, workspace: Workspace, threads: int, slots: int
+    ) -> None:
+        """`slots` is how many tasks that hold a block or a shard may run at once."""
+        self._slots = slots
         self._executors, self._workspace, self._threads = executors, workspace, threads
 
-    def start(self, run: Run, warm: StoredModel | None) -> Checkpoint:
+    def start(self, run: Run, warm: StoredModel | None, chunks: list[list[str]]) -> Checkpoint:
         """Commit the first weights: random ones, and those of `warm` where it has the same rows."""
-        folder, state = self._workspace.folder, self._workspace.new_folder("start")
-        corpus, carried = folder / run.corpus_folder, []
+        corpus, sources = self._workspace.folder / run.corpus_folder, []
         if warm:
-            task = partial(carry_rows, warm, run, corpus, folder / state)
             stored = warm.manifest.table("training") + warm.manifest.table("subwords")
-            carried = [rows for found in self._executors.map(task, stored) for rows in found]
-        tasks: list[Any] = [partial(derive, corpus, run)]
-        tasks += [
-            partial(write_first_shard, folder / state, run, n, [c for c in carried if c.shard == n])
-            for n in range(len(run.plan.shards))
-        ]
-        derived, *files = self._executors.map(call, tasks)
-        checkpoint = Checkpoint(run, derived, State(state, files))
+            sources = [partial(warm_rows, warm, run, corpus, file) for file in stored]
+        # There may be too many chunks for the driver to delete.
+        return self._commit_first(run, [], sources, [partial(_delete, corpus, c) for c in chunks])
+
+    def migrate(self, old: CheckpointV1) -> Checkpoint:
+        """Commit the same weights in today's format."""
+        folder = self._workspace.folder
+        run = replace(old.run, plan=replace(old.run.plan, shard_rows=old.run.size.shard_rows))
+
+        def rows(number: int) -> Rows:
+            table, numbers, values = old.read(folder, number)
+            some, none = (numbers, values), (numbers[:0], values[:0])
+            return Rows(*some, *none) if table == "inputs" else Rows(*none, *some)
+
+        sources = [partial(rows, number) for number in range(len(old.files))]
+        return self._commit_first(run, old.rounds, sources, [])
+
+    def _commit_first(
+        self,
+        run: Run,
+        rounds: list[RoundRecord],
+        sources: Sequence[Callable[[], Rows]],
+        chores: Sequence[Callable[[], None]],
+    ) -> Checkpoint:
+        name = self._workspace.new_folder("start")
+        folder, corpus = self._workspace.folder / name, self._workspace.folder / run.corpus_folder
+        [examples], index, carried, _ = self._together(
+            [partial(write_examples, corpus, run)],
+            [partial(write_index, corpus, run, words) for words in run.word_shards],
+            [partial(lambda source: carry(folder, run, source()), source) for source in sources],
+            chores,
+        )
+        derived = Derived(index, examples)
+        start = Start(folder, corpus, run, derived, carried, len(rounds) == len(run.plan.rounds))
+        inputs, contexts = self._together(
+            [partial(start.inputs, block) for block in range(len(run.size.blocks))],
+            [partial(start.contexts, shard) for shard in range(len(run.word_shards))],
+        )
+        checkpoint = Checkpoint(run, derived, State(name, inputs, contexts), rounds)
         self._workspace.commit(checkpoint)
         return checkpoint
+
+    def _together(self, *kinds: Sequence[Callable[[], Any]]) -> list[list[Any]]:
+        """Run several kinds of task in one job, and return the results of each kind."""
+        every = [task for tasks in kinds for task in tasks]
+        groups = [every[n :: self._slots] for n in range(min(self._slots, len(every)))]
+        done = [*map(iter, self._executors.map(lambda tasks: [task() for task in tasks], groups))]
+        results = (next(group) for group in cycle(done))
+        return [[next(results) for _ in tasks] for tasks in kinds]
 
     def train(self, checkpoint: Checkpoint) -> Checkpoint:
         """Run and commit every round that is left."""
@@ -84,18 +129,19 @@ class Trainer:
         workspace, run = self._workspace, checkpoint.run
         snapshot = Snapshot.at(workspace.folder, checkpoint)
         workspace.staging.clear()
-        [offset] = self._executors.map(common_offset, [snapshot])
-        arguments = snapshot, workspace.staging.folder, np.array(offset, np.float32)
-        written = self._executors.map(lambda task: task(*arguments), writing_tasks(run))
-        tokenizer = TokenizerRules(run.settings.tokenizer, spell_digits=run.settings.spell_digits)
+        [transform] = self._executors.map(fit_transform, [snapshot])
+        arguments = snapshot, workspace.staging.folder, transform
+        [written] = self._together([partial(t, *arguments) for t in writing_tasks(snapshot)])
         manifest = Manifest(
             run=run.name,
             started=run.started,
             settings=run.chosen,
-            tokenizer=tokenizer,
-            offset=offset,
+            tokenizer=TokenizerRules(
+                run.settings.tokenizer, spell_digits=run.settings.spell_digits
+            ),
+            offset=transform.offset.tolist(),
             corpus=run.corpus_figures(),
-            plan=run.plan.figures() | {"threads": self._threads},
+            plan=run.plan.figures(run.size) | {"threads": self._threads},
             rounds=to_json(checkpoint.rounds),
             files=[file for files in written for file in files],
         )
@@ -121,7 +167,7 @@ class Trainer:
         self._check_loss(checkpoint, progress.mean_loss, _untrained_loss(run))
         outcome, damping = self._merge_safely(checkpoint, attempt, results)
 
-        stages = [[result.metrics for result in results], outcome.metrics]
+        stages = [[result.metrics for result in results], *outcome.metrics]
         epoch, start, stop = run.plan.rounds[number]
         record = RoundRecord(
             epoch=epoch + 1,
@@ -131,8 +177,8 @@ class Trainer:
             norm=outcome.norm,
             damping=damping,
             seconds=time.perf_counter() - started,
-            train_seconds=max(metrics.compute_seconds for metrics in stages[0]),
-            merge_seconds=max(metrics.compute_seconds for metrics in stages[1]),
+            train_seconds=max(metrics.train_seconds for metrics in stages[0]),
+            merge_seconds=sum(max(m.seconds - m.transfer_seconds for m in s) for s in stages[1:]),
             transfer_seconds=sum(max(m.transfer_seconds for m in stage) for stage in stages),
             bytes_read=sum(metrics.bytes_read for stage in stages for metrics in stage),
             bytes_written=sum(metrics.bytes_written for stage in stages for metrics in stage),
@@ -149,8 +195,12 @@ class Trainer:
         # Damping that was needed fades over the next rounds.
         damping = max(previous.damping / math.sqrt(2), 1.0) if previous else 1.0
         can_redo = snapshot.run.plan.workers > 1 and snapshot.run.settings.merge == "curvature"
+        is_last = attempt.number == len(snapshot.run.plan.rounds) - 1
+        stages: list[list[Metrics]] = []
         while True:
-            outcome = self._merge(snapshot, Merge(attempt.folder, results, damping))
+            merge = Merge(attempt.folder, results[-1].spectra, damping, is_last)
+            outcome = self._merge(snapshot, merge, [result.deltas for result in results])
+            outcome = outcome._replace(metrics=(stages := stages + outcome.metrics))
             is_ok = outcome.norm < _MAX_NORM and (outcome.loss or 0) < _OVERSHOOT * last_loss
             if is_ok or not can_redo or damping >= _MAX_DAMPING:
                 break
@@ -166,17 +216,28 @@ class Trainer:
             )
         return outcome, damping
 
-    def _merge(self, snapshot: Snapshot, merge: Merge) -> _Outcome:
-        shards = len(snapshot.run.plan.shards)
-        groups = divide(range(shards), min(shards, self._executors.slots))
-        merged = self._executors.map(partial(merge_shards, snapshot, merge), groups)
-        state = State(merge.folder, [file for group in merged for file in group.files])
-        loss = None
+    def _merge(self, snapshot: Snapshot, merge: Merge, deltas: list[SegmentFile]) -> _Outcome:
+        run, executors = snapshot.run, self._executors
+
+        def groups(pieces: list[range]) -> list[range]:
+            return divide(range(len(pieces)), min(len(pieces), self._slots))
+
+        first = executors.map(
+            partial(merge_contexts, snapshot, merge, deltas), groups(run.word_shards)
+        )
+        task = partial(merge_inputs, snapshot, merge, [f for group in first for f in group.totals])
+        second = executors.map(task, groups(run.size.blocks))
+        state = State(
+            merge.folder, *([f for g in stage for f in g.files] for stage in (second, first))
+        )
+        loss, metrics = None, [[group.metrics for group in stage] for stage in (first, second)]
         if snapshot.derived.held_out_examples:
-            [loss] = self._executors.map(held_out_loss, [snapshot._replace(state=state)])
-        rows = sum(snapshot.run.size.rows.values())
-        norm = math.sqrt(sum(group.squared_length for group in merged) / rows)
-        return _Outcome(state, loss, norm, [group.metrics for group in merged])
+            [(loss, measuring)] = executors.map(held_out_loss, [snapshot._replace(state=state)])
+            metrics.append([measuring])
+        squared_length = sum(group.squared_length for group in first + second)
+        return _Outcome(
+            state, loss, math.sqrt(squared_length / (run.size.input_rows + run.size.words)), metrics
+        )
 
     def _check_loss(self, checkpoint: Checkpoint, loss: float | None, before: float) -> None:
         if loss is not None and not loss < _BLOW_UP * before:
@@ -193,6 +254,10 @@ class Trainer:
         )
 
 
+def _delete(folder: Location, names: list[str]) -> None:
+    list(in_parallel(Location.delete, [folder / name for name in names]))
+
+
 def _untrained_loss(run: Run) -> float:
-    """Every score starts at zero, which costs log 2."""
+    """A score of zero costs log 2."""
     return (1 + run.settings.negatives) * math.log(2)

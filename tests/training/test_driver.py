@@ -60,9 +60,9 @@ def test_skewed_input_gives_the_very_same_model(spark, train, corpus, model, tmp
     assert sisg_spark.load(tmp_path / "frame").version == model.version
 
 
-def test_many_workers_keep_what_a_plain_mean_loses(train, large_corpus, tmp_path):
+def test_many_workers_keep_what_a_plain_mean_loses(train_here, large_corpus, tmp_path):
     def final_loss(name, **changes):
-        manifest = train(large_corpus, tmp_path / name, epochs=1, lr=0.01, **changes)
+        manifest = train_here(large_corpus, tmp_path / name, epochs=1, lr=0.01, **changes)
         return manifest.rounds[-1]["held_out_loss"]
 
     alone = final_loss("one")
@@ -70,8 +70,14 @@ def test_many_workers_keep_what_a_plain_mean_loses(train, large_corpus, tmp_path
     assert final_loss("mean", workers=8, merge="mean") > 1.1 * alone
 
 
-def test_the_manifest_accounts_for_tokens_and_rounds(train, large_corpus, tmp_path):
-    manifest = train(large_corpus, tmp_path / "a", max_vocab=500, rounds_per_epoch=2)
+def test_the_loss_of_many_workers_does_not_oscillate(train_here, large_corpus, tmp_path):
+    rounds = train_here(large_corpus, tmp_path / "model", epochs=1, workers=32).rounds
+    losses = [record["held_out_loss"] for record in rounds]
+    assert losses[-1] == min(losses) < 1.9
+
+
+def test_the_manifest_accounts_for_tokens_and_rounds(train_here, large_corpus, tmp_path):
+    manifest = train_here(large_corpus, tmp_path / "a", max_vocab=500, rounds_per_epoch=2)
     corpus = manifest.corpus
     counts = Counter(large_corpus.read_text().split())
     assert corpus["tokens"] == counts.total()
@@ -86,13 +92,13 @@ def test_the_manifest_accounts_for_tokens_and_rounds(train, large_corpus, tmp_pa
             "held_out_loss train_seconds merge_seconds transfer_seconds bytes_read bytes_written"
         )
         assert all(record[figure] > 0 for figure in figures.split())
-    other_seed = train(large_corpus, tmp_path / "b", max_vocab=500, epochs=1, seed=5)
+    other_seed = train_here(large_corpus, tmp_path / "b", max_vocab=500, epochs=1, seed=5)
     assert other_seed.corpus["held_out_tokens"] == corpus["held_out_tokens"]
 
 
-def test_centring_moves_every_input_row_by_the_stored_offset(train, large_corpus, tmp_path):
-    offset = train(large_corpus, tmp_path / "centred", epochs=1).offset
-    assert not any(train(large_corpus, tmp_path / "plain", epochs=1, centre=False).offset)
+def test_centring_moves_every_input_row_by_the_stored_offset(train_here, large_corpus, tmp_path):
+    offset = train_here(large_corpus, tmp_path / "centred", epochs=1).offset
+    assert not any(train_here(large_corpus, tmp_path / "plain", epochs=1, centre=False).offset)
 
     def table(model, name, column):
         return np.stack(pd.read_parquet(tmp_path / model / name)[column])
@@ -109,15 +115,15 @@ def test_centring_moves_every_input_row_by_the_stored_offset(train, large_corpus
     [{"algorithm": "cbow", "threads": 2}, {"maxn": 0, "dim": 7}, {"minn": 1, "workers": 3}],
     ids=str,
 )
-def test_other_kinds_of_model_learn_too(train, corpus, tmp_path, changes):
-    train(corpus, tmp_path / "model", rounds_per_epoch=2, **changes)
+def test_other_kinds_of_model_learn_too(train_here, corpus, tmp_path, changes):
+    train_here(corpus, tmp_path / "model", rounds_per_epoch=2, **changes)
     assert texts.topic_purity(sisg_spark.load(tmp_path / "model")) > 0.9
 
 
-def test_a_corpus_of_one_word_for_more_workers_than_tokens(train, tmp_path):
+def test_a_corpus_of_one_word_for_more_workers_than_tokens(train_here, tmp_path):
     corpus = texts.write(tmp_path / "text", ["la la"])
     changes = {"min_count": 1, "workers": 4, "epochs": 1, "rounds_per_epoch": 1}
-    assert train(corpus, tmp_path / "model", **changes).corpus["held_out_tokens"] == 0
+    assert train_here(corpus, tmp_path / "model", **changes).corpus["held_out_tokens"] == 0
     assert sisg_spark.load(tmp_path / "model").vectors(["la"]).any()
 
 

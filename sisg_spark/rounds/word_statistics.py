@@ -1,0 +1,37 @@
+"""What the words' counts decide: how often training meets each word, and how fast it learns."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sisg_spark.kernels.sampling import keep_probability, negative_probability
+from sisg_spark.ragged import Array
+from sisg_spark.rounds.checkpoint import Run
+from sisg_spark.rounds.learning_rate import rate_factors
+from sisg_spark.storage.arrays import ArrayFile
+from sisg_spark.storage.location import Location
+
+
+class WordStatistics(NamedTuple):
+    keep: Array  # the chance that a token survives subsampling
+    negative: Array  # its share of the negatives
+    positive: Array  # its share of the tokens that survive
+    source_rates: Array
+    target_rates: Array
+
+
+def word_statistics(corpus: Location, run: Run) -> WordStatistics:
+    settings, file = run.settings, corpus / run.vocabulary.words.file
+    return _of(file, settings.frequent_threshold, settings.negatives, run.plan.rate_power)
+
+
+@lru_cache(maxsize=1)
+def _of(file: Location, frequent_threshold: float, negatives: int, power: float) -> WordStatistics:
+    counts = ArrayFile(file).array("counts")
+    keep, negative = keep_probability(counts, frequent_threshold), negative_probability(counts)
+    positive = keep * counts / np.sum(keep * counts)
+    as_target = (positive + negatives * negative) / (1 + negatives)
+    return WordStatistics(
+        keep, negative, positive, *(rate_factors(s, power) for s in (positive, as_target))
+    )
