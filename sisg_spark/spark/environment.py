@@ -18,7 +18,10 @@ from sisg_spark.errors import UsageError
 from sisg_spark.storage.location import Location, check_new_file
 
 ARCHIVE, JOB = "sisg.tar.gz", "train.py"
-_LIBRARIES = ("mwparserfromhell", "numba", "numpy", "pandas", "pyarrow")  # Spark brings pyspark
+_LIBRARIES = (  # Spark brings pyspark
+    *("filelock", "mwparserfromhell", "numba", "numpy", "pandas", "pyarrow"),
+    *("botocore", "hdfs-native", "obstore"),
+)
 _JOB = """import sys
 
 from sisg_spark.cli.main import main
