@@ -2,18 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 OLD_SPARK := .venv-spark35
 AIRFLOW := .venv-airflow
+SERVERS := .servers
 ON_OLD_SPARK := tests/spark tests/corpus tests/training tests/test_ml.py tests/cli/test_train.py
 BIN := $(abspath $(VENV))/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt
 SUBMIT := spark-submit --master 'local[*]' --conf spark.ui.enabled=false \
 	--driver-java-options -Dlog4j2.configurationFile=conf/log4j2.properties
+need = command -v $(1) >/dev/null || { echo "make test-clusters needs $(1) on the PATH, to install $(2)." >&2; exit 2; }
 
 export PATH := $(BIN):$(PATH)
 export PYSPARK_PYTHON := $(BIN)/python
 export SPARK_LOCAL_IP := 127.0.0.1
 unexport SPARK_HOME PYSPARK_DRIVER_PYTHON
 
-.PHONY: demo test test-slow lint java
+.PHONY: demo test test-slow test-clusters servers lint java
 
 demo: java $(VENV)/.installed
 	@mkdir -p build/demo
@@ -23,11 +25,16 @@ demo: java $(VENV)/.installed
 	@$(SUBMIT) demo/query.py build/demo/model
 
 test: java $(VENV)/.test
-	"$(BIN)/python" -m pytest -m "not slow"
+	"$(BIN)/python" -m pytest -m "not slow and not clusters"
 
-test-slow: java $(VENV)/.test $(OLD_SPARK)/.test $(AIRFLOW)/.installed
-	"$(BIN)/python" -m pytest -m slow
-	PATH="$(abspath $(OLD_SPARK))/bin:$$PATH" $(OLD_SPARK)/bin/python -m pytest -m "not slow" $(ON_OLD_SPARK)
+test-slow: java $(VENV)/.test $(OLD_SPARK)/.test
+	"$(BIN)/python" -m pytest -m "slow and not clusters"
+	PATH="$(abspath $(OLD_SPARK))/bin:$$PATH" $(OLD_SPARK)/bin/python -m pytest -m "not slow and not clusters" $(ON_OLD_SPARK)
+
+test-clusters: java servers $(VENV)/.test $(AIRFLOW)/.installed
+	"$(BIN)/python" -m pytest -m clusters
+
+servers: $(SERVERS)/conda/.installed $(SERVERS)/npm/.installed $(SERVERS)/hadoop/.installed
 
 lint: $(VENV)/.lint
 	"$(BIN)/ruff" check .
@@ -66,4 +73,22 @@ $(OLD_SPARK)/.test: pyproject.toml constraints-oldest.txt
 $(AIRFLOW)/.installed: constraints-airflow.txt
 	@$(PYTHON) -m venv --clear $(AIRFLOW)
 	@$(AIRFLOW)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps -r $<
+	@touch $@
+
+$(SERVERS)/conda/.installed: tests/servers/conda.txt
+	@$(call need,micromamba,SeaweedFS and Kubernetes)
+	@rm -rf $(@D)
+	@micromamba create --quiet --yes --prefix $(abspath $(@D)) --override-channels -c conda-forge --file $<
+	@touch $@
+
+$(SERVERS)/npm/.installed: tests/servers/npm.txt
+	@$(call need,npm,Azurite)
+	@npm install --loglevel=error --no-audit --no-fund --prefix $(@D) $$(cat $<)
+	@touch $@
+
+$(SERVERS)/hadoop/.installed: tests/servers/pom.xml
+	@$(call need,mvn,HDFS and YARN)
+	@rm -rf $(@D)
+	@mvn --quiet --batch-mode --file $< -DoutputDirectory=$(abspath $(@D)) \
+		org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies
 	@touch $@
