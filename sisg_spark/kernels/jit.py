@@ -5,9 +5,11 @@ import hashlib
 from collections.abc import Callable
 from functools import cache
 from importlib import resources
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import get_host_cpu_name
 
 from sisg_spark.errors import UsageError
 from sisg_spark.storage.cache import cache_folder
@@ -28,17 +30,22 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep it on this machine if that is possible."""
     compiled = numba.njit(**_OPTIONS)(function)
     config: Any = numba.config
-    users_choice = config.CACHE_DIR
-    with contextlib.suppress(UsageError, RuntimeError):  # no cache only means compiling each time
-        config.CACHE_DIR = str(cache_folder(f"kernels/{_source_version()}"))
+    users_choice, code = config.CACHE_DIR, function.__code__
+    with contextlib.suppress(UsageError, OSError, RuntimeError):  # then it is compiled each time
+        folder = cache_folder(f"kernels/{_version()}")
+        # Numba files machine code under its source's path and time, which differ in every
+        # container, and for a zip it writes to the home folder. So it is shown a stand-in.
+        stand_in = folder / Path(code.co_filename).name
+        stand_in.open("a").close()  # unlike touch, this keeps the time
+        config.CACHE_DIR, function.__code__ = str(folder), code.replace(co_filename=str(stand_in))
         compiled.enable_caching()
-    config.CACHE_DIR = users_choice
+    config.CACHE_DIR, function.__code__ = users_choice, code
     return cast(Function, compiled)
 
 
 @cache
-def _source_version() -> str:
-    """Hash this package: Numba notices a change to a kernel's own file, but not to a helper's."""
+def _version() -> str:
+    """Name what the machine code depends on. Numba itself checks the CPU's features too."""
     files = sorted(resources.files(__package__).iterdir(), key=lambda file: file.name)
     source = b"".join(file.read_bytes() for file in files if file.name.endswith(".py"))
-    return hashlib.sha256(source).hexdigest()[:16]
+    return f"{hashlib.sha256(source).hexdigest()[:16]}-{numba.__version__}-{get_host_cpu_name()}"
