@@ -5,7 +5,6 @@ whatever has since been written to the model's path.
 """
 
 import contextlib
-import fcntl
 import json
 import os
 import re
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from filelock import BaseFileLock, FileLock, Timeout
 
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import Manifest, read_table
@@ -153,11 +153,8 @@ def _copied(
             yield batch
 
 
-@contextlib.contextmanager
-def _locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
+def _locked(folder: Path, *, wait: bool = True) -> BaseFileLock:
+    return FileLock(folder.with_suffix(".lock"), blocking=wait)
 
 
 def _make_room(folder: Path, needed: int) -> None:
@@ -170,7 +167,7 @@ def _make_room(folder: Path, needed: int) -> None:
     excess = needed + sum(size for _, size, _ in copies) - _size_limit()
     for _, size, other in sorted(copies):
         if excess > 0:
-            with contextlib.suppress(BlockingIOError), _locked(other, wait=False):
+            with contextlib.suppress(Timeout), _locked(other, wait=False):
                 shutil.rmtree(other, ignore_errors=True)
                 excess -= size
 
