@@ -1,5 +1,7 @@
 """The failures that get a message instead of a traceback, and the exit code of each."""
 
+import errno
+
 
 class SisgError(Exception):
     """A failure whose message names its cause and how to fix it."""
@@ -46,3 +48,9 @@ class DamagedFileError(OSError):
 
 class BusyError(TransientError):
     """Another process holds the lease."""
+
+
+def is_final(error: OSError) -> bool:
+    """Whether the store would answer the same again: it refused, and did not fail."""
+    refusals = PermissionError, IsADirectoryError, NotADirectoryError
+    return isinstance(error, refusals) or error.errno in (errno.EROFS, errno.ENAMETOOLONG)

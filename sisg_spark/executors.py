@@ -42,12 +42,16 @@ class Executors(Protocol):
         """How many tasks run at once."""
 
     def map(
-        self, task: Callable[[Item], Result], items: Sequence[Item], *, cores: int = 1
+        self, job: str, task: Callable[[Item], Result], items: Sequence[Item], *, cores: int = 1
     ) -> list[Result]:
-        """Run a task for each item, perhaps more than once, and return the results in order."""
+        """Run a task for each item, perhaps more than once, and return the results in order.
+
+        `job` is the name that Spark's UI shows.
+        """
 
     def map_reduce(
         self,
+        job: str,
         partitions: Sequence[Sequence[Any]],
         mappers: Sequence[Mapper],
         reducer: Callable[[Iterable[Any]], Result],

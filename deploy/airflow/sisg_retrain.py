@@ -8,8 +8,10 @@ tasks run the programs of another, in which it is installed.
 import contextlib
 import json
 import os
+import re
 import subprocess
 import tomllib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -20,6 +22,8 @@ from airflow.sdk import DAG, Asset, Connection, task
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
 MISTAKE, REFUSED = 2, 3  # the exit codes after which a retry would end the same way
+# In cluster mode spark-submit exits with 1, and the driver's own code is in YARN's diagnostics.
+DRIVER_EXIT = re.compile(r"User application exited with status (\d+)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,16 +94,17 @@ class Train(SparkSubmitOperator):
     """Submits the job, and believes the model that it leaves rather than its exit status."""
 
     application_args: list[str]
+    conf: dict[str, Any] | None
 
     def __init__(self, *, retraining: Retraining, **options: Any) -> None:
         super().__init__(**options)
         self.retraining = retraining
+        self._driver_exit: int | None = None
 
     def execute(self, context: Any) -> Any:
         chosen = self.retraining
-        Connection.get(chosen.conn_id)  # without it, the operator would silently submit to YARN
-        if not os.environ.get("PYSPARK_PYTHON"):  # or spark-submit would run Airflow's Python
-            os.environ["PYSPARK_PYTHON"] = chosen.program("python")
+        # Without the connection, the operator would silently submit to YARN.
+        self._prepare(Connection.get(chosen.conn_id))
         if chosen.has_a_version() and chosen.warm_start is not None:
             more = self.render_template(chosen.warm_start, context)
             self.application_args = [*self.application_args, "--warm-start", chosen.root, *more]
@@ -107,12 +112,44 @@ class Train(SparkSubmitOperator):
         try:
             super().execute(context)
         except AirflowException as error:
+            if self._driver_exit == MISTAKE:
+                raise AirflowFailException("Training was refused; see `yarn logs`.") from error
             if f"Error code is: {MISTAKE}." in str(error):
                 raise AirflowFailException("Training was refused; see its log.") from error
             raise
         if (model := self._model()) in (None, earlier):
             raise AirflowException(f"The job left no new model at {chosen.trained}.")
         return {"path": chosen.trained, "version": model["version"]}
+
+    def _prepare(self, connection: Any) -> None:
+        """Choose the driver's Python, which is this machine's only in client mode."""
+        python, conf = self.retraining.program("python"), self.conf or {}
+        mode = (
+            self.retraining.spark.get("deploy_mode")
+            or connection.extra_dejson.get("deploy-mode")
+            or conf.get("spark.submit.deployMode")
+        )
+        # pip's spark-submit asks `python3` where Spark is, and Airflow's has only a client.
+        os.environ["PATH"] = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
+        if mode == "cluster":
+            defaults = {"spark.yarn.maxAppAttempts": "1"}  # Airflow decides what is retried
+        else:
+            defaults = {"spark.pyspark.driver.python": python}
+            os.environ["PYSPARK_PYTHON"] = os.environ.get("PYSPARK_PYTHON") or python
+        self.conf = defaults | conf
+
+    def _get_hook(self) -> Any:
+        """Read spark-submit's output too: the hook's error keeps only its last lines."""
+        hook = super()._get_hook()
+        log = hook._process_spark_submit_log
+        hook._process_spark_submit_log = lambda lines: log(self._noting_exit(lines))
+        return hook
+
+    def _noting_exit(self, lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            if found := DRIVER_EXIT.search(line):
+                self._driver_exit = int(found[1])
+            yield line
 
     def _model(self) -> Any:
         with contextlib.suppress(AirflowFailException):  # it is absent, or damaged

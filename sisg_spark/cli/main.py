@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from sisg_spark.cli import convert, evaluate, fasttext_flags, pack, query, release, train
 from sisg_spark.display.console import console_log
-from sisg_spark.errors import SisgError, TransientError, UsageError
+from sisg_spark.errors import SisgError, TransientError, UsageError, is_final
 from sisg_spark.settings import suggestion
 
 
@@ -53,8 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _exit_code(error: SisgError | OSError) -> int:
     if isinstance(error, SisgError):
         return error.exit_code
-    mistakes = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
-    return (UsageError if isinstance(error, mistakes) else TransientError).exit_code
+    is_mistake = is_final(error) or isinstance(error, FileNotFoundError)
+    return (UsageError if is_mistake else TransientError).exit_code
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:

@@ -14,7 +14,9 @@ log = logging.getLogger(__name__)
 JOB_RULES = {
     "input": Rule("job", tuple, "A file, folder or glob of text. May be given many times."),
     "output": Rule("job", str, "The folder of the model."),
-    "master": Rule("job", str, "Spark's master URL.", unset="spark-submit's, or local[*]"),
+    "master": Rule(
+        "job", str, "Spark's master URL, or sc:// for Connect.", unset="spark-submit's, or local[*]"
+    ),
 }
 _NOT_FOR_SWEEPS = ("warm_start", "overwrite", "finish_interrupted", "dry_run")
 SWEEP_RULES = {

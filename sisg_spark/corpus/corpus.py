@@ -37,7 +37,7 @@ class Corpus:
             Mapper(partial(vocabulary.frequent_words, least), 1),
         ]
         write = partial(vocabulary.write_words, self.folder, self.settings.max_vocab)
-        [words] = self.executors.map_reduce(groups, mappers, write)
+        [words] = self.executors.map_reduce("count the words", groups, mappers, write)
         if not words.size:
             raise TooLittleTextError(
                 f"No word occurs {self.settings.min_count:,} times among the "
@@ -49,7 +49,7 @@ class Corpus:
         """Count the character n-grams of the words."""
         ranges = divide(range(subwords.buckets), math.ceil(self.words.size / _TASK_WORDS))
         task = partial(vocabulary.count_ngrams, self.folder, self.words, subwords)
-        return Vocabulary(self.words, self.executors.map(task, ranges))
+        return Vocabulary(self.words, self.executors.map("count the n-grams", task, ranges))
 
     @cached_property
     def streams(self) -> tuple[Stream, Stream]:
@@ -61,7 +61,9 @@ class Corpus:
             Mapper(shuffle.by_part, shuffle.partitions),
         ]
         write = partial(encoded.write_parts, self.folder)
-        written = self.executors.map_reduce(self.chunk_groups(), mappers, write)
+        written = self.executors.map_reduce(
+            "encode and shuffle", self.chunk_groups(), mappers, write
+        )
         every = sorted(part for parts in written for part in parts)
         held_out = [part for part in every if part.position == HELD_OUT]
         return Stream(every[len(held_out) :]), Stream(held_out)
@@ -70,7 +72,9 @@ class Corpus:
         """Give a run a copy of the counted words and the encoded sentences, to own."""
         source = self.folder
         names = [self.words.file, *(name for stream in self.streams for name in stream.files)]
-        self.executors.map(lambda name: (source / name).copy(folder / name, durable=True), names)
+        self.executors.map(
+            "copy the corpus", lambda name: (source / name).copy(folder / name, durable=True), names
+        )
         copy = replace(self, folder=folder)
         copy.words, copy.streams = self.words, self.streams
         return copy

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from sisg_spark.errors import UsageError
 from sisg_spark.ragged import Array
 from sisg_spark.storage import records
-from sisg_spark.storage.location import Location, unique
+from sisg_spark.storage.location import UNIQUE, Location, unique
 from sisg_spark.storage.records import read_versioned
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.tokenizers import RULES_VERSION, TOKENIZERS, TokenizerRules
@@ -32,7 +32,8 @@ TABLES = {
     "training": pa.schema({"word": pa.string(), "input": _VECTOR, "context": _VECTOR}),
     "held_out": pa.schema({"lot": pa.float64(), "tokens": pa.list_(pa.string())}),
 }
-FILE_NAME = re.compile(rf"({'|'.join(TABLES)})/part-\d+-[0-9a-f]{{12}}\.parquet")
+FILE_NAME = re.compile(rf"({'|'.join(TABLES)})/part-\d+-{UNIQUE}\.parquet")
+MODEL_NAMES = re.compile("|".join([FILE_NAME.pattern, re.escape(MANIFEST), *TABLES]))
 PART_FLOATS = 1 << 23  # a good size for one file of vectors
 _GROUP_BYTES = 8 << 20  # small row groups, so that Spark reads them with little memory
 

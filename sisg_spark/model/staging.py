@@ -8,10 +8,11 @@ import contextlib
 import errno
 from collections.abc import Iterator
 
-from sisg_spark.errors import SisgError, TransientError, UsageError
+from sisg_spark.errors import SisgError, TransientError, UsageError, is_final
 from sisg_spark.model.format import (
     FILE_NAME,
     MANIFEST,
+    MODEL_NAMES,
     TABLES,
     Manifest,
     read_manifest,
@@ -93,7 +94,7 @@ class StagingArea:
     def clear(self) -> None:
         """Make the folder ready for a model's files."""
         self.lease.check()
-        self.folder.delete()
+        delete_model(self.folder)
         for table in TABLES:
             (self.folder / table).make_folder()
 
@@ -118,6 +119,8 @@ class StagingArea:
             (output / table).make_folder()
         # An object store copies each file.
         list(in_parallel(lambda f: (staging / f.path).move(output / f.path), manifest.files))
+        if not _has_all(output, manifest):
+            raise TransientError(f"Files are missing in {output}. Run the same command again.")
         write_manifest(output, manifest)
         self._recover()
 
@@ -134,7 +137,7 @@ class StagingArea:
                     (self.output / file.path).delete()
                 for table in TABLES:
                     (self.output / table).delete_if_empty()
-        self.folder.delete()
+        delete_model(self.folder)
 
 
 @contextlib.contextmanager
@@ -147,8 +150,14 @@ def new_model(output: Location, *, overwrite: bool) -> Iterator[StagingArea]:
         yield staging
 
 
+def delete_model(folder: Location) -> None:
+    """Delete a model's own files. Anything else in its folder stays."""
+    (folder / MANIFEST).delete()  # first, as it promises the others
+    folder.delete_matching(MODEL_NAMES)
+
+
 def unwritable(folder: Location, error: OSError) -> SisgError:
-    if folder.is_local and error.errno != errno.ENOSPC:
+    if is_final(error) or (folder.is_local and error.errno != errno.ENOSPC):
         return UsageError(f"Cannot write to {folder}: {error}. Choose another place.")
     return TransientError(f"Cannot write to {folder}: {error}")
 
@@ -160,9 +169,4 @@ def _has_all(model: Location, manifest: Manifest) -> bool:
 
 def _keep_only(model: Location, manifest: Manifest) -> None:
     """Remove what failed attempts and older models left: plain Parquet readers would read it."""
-    listed = {file.path for file in manifest.files}
-    for table in TABLES:
-        for entry in (model / table).entries():
-            if (path := f"{table}/{entry.name}") not in listed and FILE_NAME.fullmatch(path):
-                (model / path).delete()
-        (model / table).delete_if_empty()
+    model.delete_matching(MODEL_NAMES, keep={MANIFEST, *(file.path for file in manifest.files)})

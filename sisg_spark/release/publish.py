@@ -9,6 +9,7 @@ from sisg_spark.evaluation.scores import Sets
 from sisg_spark.model.copy import copy_tables
 from sisg_spark.model.format import Manifest, now, write_manifest
 from sisg_spark.model.root import Pointer, Root, Version
+from sisg_spark.model.staging import delete_model
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.release.gate import Check, apply_gate
 from sisg_spark.release.thresholds import Thresholds
@@ -88,7 +89,7 @@ class Publication:
             StoredModel.checked(folder, version)
             return
         writer.lease.check()
-        folder.delete()
+        delete_model(folder)
         write_manifest(folder, copy_tables(self.model, folder))
         StoredModel.checked(folder, version)
 

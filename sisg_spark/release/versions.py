@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from sisg_spark.errors import BusyError, UsageError
 from sisg_spark.model.format import MANIFEST, now
 from sisg_spark.model.root import VERSION_NAME, Pointer, Root, Version
-from sisg_spark.model.staging import unwritable
+from sisg_spark.model.staging import delete_model, unwritable
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.storage.lease import Lease
 
@@ -115,7 +115,7 @@ def prune(root: Root, days: float, *, dry_run: bool) -> list[str]:
         for name in {entry.name for entry in root.versions.entries()} - kept:
             if name in names or _is_abandoned(root, name, days):
                 writer.lease.check()
-                root.folder(name).delete()
+                delete_model(root.folder(name))
     return names
 
 

@@ -56,8 +56,7 @@ class Folder(NamedTuple):
     def read(self, file: SegmentFile, number: int) -> list[Array]:
         """Return a segment's arrays, as read-only bytes."""
         place, size = self.location / file.name, file.sizes[number]
-        with place.open() as stream:
-            content = np.frombuffer(stream.read_at(size, sum(file.sizes[:number])), np.uint8)
+        content = np.frombuffer(place.read(sum(file.sizes[:number]), size), np.uint8)
         self.metrics.count(read=size)
         arrays, at, total = list[Array](), 0, _salt(file, number)
         while at < len(content) - 8 and len(arrays) < _MOST_ARRAYS:

@@ -9,6 +9,7 @@ the checkpoint, so retried and speculative tasks are harmless, and nothing depen
 import contextlib
 import hashlib
 import logging
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -19,13 +20,16 @@ from sisg_spark.rounds.checkpoint import Checkpoint
 from sisg_spark.rounds.checkpoint_v1 import CheckpointV1
 from sisg_spark.rounds.segments import verify
 from sisg_spark.storage.arrays import ArrayFile
-from sisg_spark.storage.location import Location, unique
-from sisg_spark.storage.parallel import in_parallel
+from sisg_spark.storage.location import UNIQUE, Location, unique
 from sisg_spark.storage.records import DamagedRecordError, read_versioned, write_versioned
 
 log = logging.getLogger(__name__)
 CHECKPOINT_VERSION = 2
 _CHECKPOINT = "checkpoint.json"
+_OURS = re.compile(
+    rf"{re.escape(_CHECKPOINT)}|(corpus|start|round-\d+)-{UNIQUE}"
+    rf"(/([a-z0-9-]+-{UNIQUE}(\.npz)?|progress-\d+))?"
+)
 Saved = Checkpoint | CheckpointV1
 _FORMATS: list[type[Saved]] = [CheckpointV1, Checkpoint]
 
@@ -46,6 +50,7 @@ class Workspace:
         """Hold the lease, and afterwards keep only what a resume needs."""
         with self.staging.held():
             try:
+                is_parent_new = not self.folder.parent.exists()
                 self.folder.make_folder()
             except OSError as error:
                 raise unwritable(self.folder, error) from None
@@ -55,8 +60,8 @@ class Workspace:
                 with contextlib.suppress(OSError, UsageError):  # the next run cleans up the rest
                     if self._lease.held:
                         self._clean_up(self._read())
-                        self.folder.delete_if_empty()
-                        self.folder.parent.delete_if_empty()
+                        if is_parent_new:
+                            self.folder.parent.delete_if_empty()
 
     def new_folder(self, kind: str) -> str:
         name = f"{kind}-{unique()}"
@@ -74,6 +79,11 @@ class Workspace:
         (self.folder / _CHECKPOINT).delete()
         self._clean_up(None)
 
+    def abandon(self) -> None:
+        """Delete what an interrupted run left, where no other run can be at work."""
+        self._clean_up(None)
+        self.staging.beside.delete_if_empty()
+
     def checkpoint(self) -> Saved | None:
         """Return the last commit, if it can be read. Its files have yet to be verified."""
         checkpoint = self._read()
@@ -85,7 +95,8 @@ class Workspace:
         """Have the executors read every file that a resumed run will need."""
         checks = list(_files(self.folder, checkpoint).values())
         groups = [checks[n :: executors.slots] for n in range(min(executors.slots, len(checks)))]
-        if fault := next(filter(None, executors.map(_first_fault, groups)), None):
+        faults = executors.map("check the checkpoint", _first_fault, groups)
+        if fault := next(filter(None, faults), None):
             log.warning(f"The checkpoint is damaged ({fault}). Starting over.")
         return not fault
 
@@ -95,18 +106,11 @@ class Workspace:
         return None
 
     def _clean_up(self, checkpoint: Saved | None) -> None:
+        keep = {_CHECKPOINT, *_files(self.folder, checkpoint)} if checkpoint else set()
         try:
-            self._delete_all_but(checkpoint)
+            self.folder.delete_matching(_OURS, keep)
         except OSError as error:  # as when a speculative task still writes; the next commit retries
             log.warning(f"Could not clean up {self.folder}: {error}")
-
-    def _delete_all_but(self, checkpoint: Saved | None) -> None:
-        keep = {_CHECKPOINT, *_files(self.folder, checkpoint)} if checkpoint else set()
-        entries = self.folder.entries(recursive=True)
-        files = [self.folder / e.name for e in entries if e.size is not None and e.name not in keep]
-        list(in_parallel(Location.delete, files))
-        for name in {e.name for e in self.folder.entries()} - {n.partition("/")[0] for n in keep}:
-            (self.folder / name).delete()
 
 
 def _files(folder: Location, checkpoint: Saved) -> dict[str, Callable[[], object]]:

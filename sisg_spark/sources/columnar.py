@@ -48,7 +48,7 @@ def _opened(reader: Reader, kind: str) -> Iterator[Any]:
         with reader.file.open() as source:
             yield source
     except (pa.ArrowException, OSError) as error:
-        if isinstance(error, OSError) and (error.errno or "AWS Error" in str(error)):
+        if isinstance(error, OSError) and error.errno:
             raise  # the storage failed, not the file
         cause = str(error).splitlines()[0]
         raise UsageError(f"{reader.file} is truncated, damaged or not {kind}: {cause}") from None

@@ -122,6 +122,8 @@ class WikipediaReader(Reader):
                         block, packed = stream.decompress(packed, _BLOCK), b""
                         yield block, is_own
                 except (OSError, EOFError) as error:
+                    if getattr(error, "errno", None):
+                        raise  # the storage failed, not the file
                     raise UsageError(
                         f"{self.file} is a truncated or damaged bz2 archive ({error})."
                     ) from None

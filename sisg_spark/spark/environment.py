@@ -2,14 +2,19 @@
 
 The libraries are copied from this environment, so the executors need its Python version and kind
 of machine. The launcher checks that, where a mismatch would otherwise be a puzzling ImportError.
+
+Conda's packages link to libraries outside site-packages, by relative paths. So a conda environment
+goes whole, with its own Python.
 """
 
 import io
 import platform
+import re
 import sys
 import tarfile
 from collections.abc import Iterator
 from importlib import metadata, resources
+from importlib.util import find_spec
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -33,21 +38,31 @@ if [ "$(uname -sm)" != "{machine}" ]; then
   echo "Error: sisg-spark was packed on {machine}, and this is $(uname -sm)." >&2
   exit 2
 fi
-python=${{SISG_PYTHON:-python{version}}}
+here=$(cd "$(dirname "$0")" && pwd)
+export PYTHONPATH="$here/lib${{PYTHONPATH:+:$PYTHONPATH}}"
+"""
+_MACHINES_PYTHON = """python=${{SISG_PYTHON:-python{version}}}
 if ! command -v "$python" >/dev/null; then
   echo "Error: sisg-spark was packed for Python {version}, and there is no $python here." >&2
   echo "Pack it with this machine's version, or name the program in SISG_PYTHON." >&2
   exit 2
 fi
-PYTHONPATH="$(cd "$(dirname "$0")" && pwd)/lib${{PYTHONPATH:+:$PYTHONPATH}}" exec "$python" "$@"
+exec "$python" "$@"
 """
+_CONDAS_PYTHON = 'exec "$here/conda/bin/python{version}" -s "$@"\n'
+# Conda's downloads and other environments, what only a compiler reads, and Spark.
+_LEFT_OUT = re.compile(r"conda/(pkgs|envs|conda-bld|include|.*\.a|.*/site-packages/pyspark)")
 
 
 def pack(folder: Location, *, overwrite: bool) -> None:
     """Write the archive, and the job for those who have no checkout."""
     for name in (ARCHIVE, JOB):
         check_new_file(folder / name, overwrite=overwrite)
-    launcher = _LAUNCHER.format(
+    libraries, base = _with_requirements(_LIBRARIES), Path(sys.base_prefix).resolve()
+    in_conda = [library for library in libraries if _is_in_conda(library, base)]
+    script = _LAUNCHER + (_CONDAS_PYTHON if in_conda else _MACHINES_PYTHON)
+    files = dict(_files([library for library in libraries if library not in in_conda]))
+    launcher = script.format(
         machine=f"{platform.system()} {platform.machine()}",
         version=f"{sys.version_info.major}.{sys.version_info.minor}",
     ).encode()
@@ -55,20 +70,31 @@ def pack(folder: Location, *, overwrite: bool) -> None:
     entry.size, entry.mode = len(launcher), 0o755
     with (
         (folder / ARCHIVE).replacing() as file,
-        tarfile.open(fileobj=file, mode="w:gz", compresslevel=1, dereference=True) as archive,
+        tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as archive,
     ):
         archive.addfile(entry, io.BytesIO(launcher))
-        for name, path in sorted(dict(_files()).items()):
-            archive.add(path, f"lib/{name}")
+        for name, path in sorted(files.items()):
+            archive.add(path.resolve(), f"lib/{name}")
+        if in_conda:
+            archive.add(base, "conda", filter=lambda e: None if _LEFT_OUT.fullmatch(e.name) else e)
     (folder / JOB).write(_JOB.encode())
 
 
-def _files() -> Iterator[tuple[str, Path]]:
+def _is_in_conda(library: metadata.Distribution, base: Path) -> bool:
+    place = Path(str(library.locate_file(""))).resolve()
+    # Not merely below it: a virtual environment may be kept among conda's own.
+    return (base / "conda-meta").is_dir() and place.is_relative_to(base / "lib")
+
+
+def _files(libraries: list[metadata.Distribution]) -> Iterator[tuple[str, Path]]:
     package = Path(str(resources.files("sisg_spark")))
     for path in package.rglob("*"):
         if path.is_file() and "__pycache__" not in path.parts:
             yield str(path.relative_to(package.parent)), path
-    for distribution in _with_requirements(_LIBRARIES):
+    # Spark 3.5 imports this. From Python 3.12 it comes from a start-up hook of setuptools.
+    if sys.version_info >= (3, 12) and (spec := find_spec("distutils")):
+        yield "distutils/version.py", Path(str(spec.origin)).with_name("version.py")
+    for distribution in libraries:
         if distribution.files is None:
             raise UsageError(f"{distribution.name} does not list its files. Install it with pip.")
         for file in distribution.files:
@@ -81,7 +107,10 @@ def _with_requirements(names: tuple[str, ...]) -> list[metadata.Distribution]:
     found, waiting = {}, list(names)
     while waiting:
         if (name := waiting.pop()) not in found:
-            found[name] = metadata.distribution(name)
+            try:
+                found[name] = metadata.distribution(name)
+            except metadata.PackageNotFoundError:
+                raise UsageError(f"Executors need {name}. Install it here, to pack it.") from None
             required = map(Requirement, found[name].requires or [])
             waiting += [
                 r.name for r in required if not r.marker or r.marker.evaluate({"extra": ""})

@@ -24,7 +24,9 @@ from sisg_spark.errors import UsageError
 from sisg_spark.lookup.model import Model as WordVectors
 from sisg_spark.lookup.sql_functions import SqlFunctions
 from sisg_spark.model.copy import copy_model
+from sisg_spark.model.staging import delete_model
 from sisg_spark.model.stored import StoredModel
+from sisg_spark.rounds.workspace import Workspace
 from sisg_spark.settings import Settings
 from sisg_spark.spark.functions import batch_udf
 from sisg_spark.spark.ml_params import SETTING_OF, Word2VecParams
@@ -94,7 +96,7 @@ class SubwordEstimator(
         if place is None:
             raise UsageError(
                 "On a cluster, fit() needs a folder that every executor reaches. Set modelDir, or "
-                "call setCheckpointDir on the SparkContext."
+                "call setCheckpointDir on the SparkContext, if there is one."
             )
         text = dataset.select(F.col(self.getInputCol()).alias("text"))
         run_training(dataset.sparkSession, text, str(place), self._settings())
@@ -144,8 +146,8 @@ def _scratch(chosen: str | None) -> Location | None:
 
 def _remove(place: Location) -> None:
     with contextlib.suppress(OSError):
-        place.delete()
-        (place.parent / f"{place.name}.sisg-work").delete()
+        delete_model(place)
+        Workspace(place, None).abandon()
 
 
 def _locate(path: str) -> Location:

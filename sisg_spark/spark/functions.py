@@ -16,6 +16,7 @@ from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Settings
 from sisg_spark.spark.pandas_udf import pandas_udf
 from sisg_spark.spark.session import locate
+from sisg_spark.spark.versions import check_arrow
 
 ColumnOrName = Column | str
 
@@ -98,4 +99,5 @@ def batch_udf(function: Callable[..., pa.Array], result: str) -> Any:
 
         return arrow_udf(on_arrow, result)
 
+    check_arrow(SparkSession.getActiveSession())
     return pandas_udf(function, result)

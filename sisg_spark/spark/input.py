@@ -23,6 +23,7 @@ from sisg_spark.spark.cluster import Cluster
 from sisg_spark.storage.location import Location
 
 log = logging.getLogger(__name__)
+_JOB = "read the input"
 Source = DataFrame | Sequence["str | os.PathLike[str]"]  # no paths means the settings' table
 
 
@@ -40,7 +41,7 @@ def read(
         if settings.where and tasks:
             parts = _read_filtered_files(cluster, tasks, settings, folder)
         else:
-            parts = cluster.map(partial(read_files, folder, settings), tasks)
+            parts = cluster.map(_JOB, partial(read_files, folder, settings), tasks)
     stats = InputStats()
     for part in parts:
         stats.add(part)
@@ -85,13 +86,13 @@ def _read_frame(
     def tokenise(batches: Iterable[pa.RecordBatch]) -> InputStats:
         return read_columns(folder, settings, (as_bytes(c) for b in batches for c in b.columns))
 
-    return cluster.reduce(texts.select(raw), tokenise)
+    return cluster.reduce(_JOB, texts.select(raw), tokenise)
 
 
 def _read_filtered_files(
     cluster: Cluster, tasks: list[list[Split]], settings: Settings, folder: Location
 ) -> list[InputStats]:
-    [(columns, names)] = cluster.map(partial(filtering.filter_columns, settings), tasks[:1])
+    [(columns, names)] = cluster.map(_JOB, partial(filtering.filter_columns, settings), tasks[:1])
     schema = from_arrow_schema(pa.schema([*columns, *filtering.CARRIED]))
     rows = cluster.frame(partial(filtering.rows_to_filter, settings, columns), tasks, schema)
     _filtered(rows, str(settings.where), names)
@@ -110,7 +111,7 @@ def _read_filtered_files(
         stats.add(read_columns(folder, settings, texts()))
         return stats
 
-    return cluster.reduce(kept.select(filtering.CARRIED.names), tokenise)
+    return cluster.reduce(_JOB, kept.select(filtering.CARRIED.names), tokenise)
 
 
 def _filtered(frame: DataFrame, where: str, columns: list[str]) -> DataFrame:

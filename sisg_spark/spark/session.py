@@ -9,20 +9,29 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlsplit
 
 from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
 from sisg_spark.errors import TransientError, UsageError
 from sisg_spark.settings import Settings
-from sisg_spark.storage.location import Location, S3Options
+from sisg_spark.spark.failures import explained_failures
+from sisg_spark.spark.versions import check_versions
+from sisg_spark.storage.location import Location
+from sisg_spark.storage.schemes import has_scheme
+from sisg_spark.storage.site_conf import site_conf
 
 
 @contextlib.contextmanager
 def open_session(master: str | None, *, catalog: bool, verbose: bool) -> Iterator[SparkSession]:
     """Join the JVM of spark-submit, or start one. Spark logs only if `verbose`."""
+    check_versions()
+    if remote := _remote(master):
+        with _connected(remote) as spark:
+            yield spark
+        return
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     if submitted:
         SparkContext._ensure_initialized()
@@ -46,6 +55,7 @@ def open_session(master: str | None, *, catalog: bool, verbose: bool) -> Iterato
         if verbose:
             raise
         cause = str(getattr(error, "java_exception", error)).splitlines()[0]
+        check_versions(cause)
         kind = UsageError if "master URL" in cause or "Master must" in cause else TransientError
         raise kind(f"Spark did not start: {cause}. Check --master; --verbose shows more.") from None
     try:
@@ -60,21 +70,32 @@ def locate(
     """Qualify a path as Spark would, once, so that it is the same to every executor."""
     if isinstance(path, Location):
         return path
+    flags = {
+        "endpoint": settings.s3_endpoint,
+        "endpoint.region": settings.s3_region,
+        "assumed.role.arn": settings.s3_role,
+    }
+
+    def conf(key: str) -> str | None:
+        s3 = re.fullmatch(r"fs\.s3a\.bucket\..+?\.(endpoint.*|assumed.*)", key)
+        return (flags.get(s3[1]) if s3 else None) or _hadoop_setting(spark, key)
+
     text = os.fspath(path)
-    default_store = _hadoop_setting(spark, "fs.defaultFS") or "file:"
-    if not urlsplit(text).scheme and not default_store.startswith("file:"):
-        jvm, hadoop = spark.sparkContext._jvm, spark.sparkContext._jsc.hadoopConfiguration()
-        relative = jvm.org.apache.hadoop.fs.Path(text)  # type: ignore[union-attr]
-        text = relative.getFileSystem(hadoop).makeQualified(relative).toString()
-    endpoint = _hadoop_setting(spark, "fs.s3a.endpoint")
-    if endpoint == "s3.amazonaws.com":  # which Spark 3.5 fills in where the user gave none
-        endpoint = None
-    s3 = S3Options(
-        settings.s3_endpoint or endpoint,
-        settings.s3_region or _hadoop_setting(spark, "fs.s3a.endpoint.region"),
-        settings.s3_role or _hadoop_setting(spark, "fs.s3a.assumed.role.arn"),
-    )
-    return Location.of(text, s3)
+    default = (not has_scheme(text) and _hadoop_setting(spark, "fs.defaultFS")) or "file:"
+    if text and not default.startswith("file:"):
+        if not text.startswith("/"):
+            text = f"{_home(spark, text)}/{text}"
+        text = re.sub(r"(?<![:/])/$|(?<=:)///?$", "", default) + text
+    return Location.of(text, conf)
+
+
+def session_setting(spark: SparkSession, key: str) -> str | None:
+    """Read Spark's configuration. A Connect server may keep any of it to itself."""
+    if is_classic(spark):
+        return spark.sparkContext.getConf().get(key)
+    with contextlib.suppress(PySparkException):
+        return spark.conf.get(key, None)
+    return None
 
 
 def is_local(master: str) -> bool:
@@ -88,9 +109,45 @@ def is_classic(spark: SparkSession) -> bool:
 
 
 def _hadoop_setting(spark: SparkSession, key: str) -> str | None:
+    """As in Spark's own reads, what `spark.conf.set` gave comes before the cluster's settings."""
     if not is_classic(spark):
-        return None
-    return spark.sparkContext._jsc.hadoopConfiguration().get(key) or None
+        own = session_setting(spark, key) or session_setting(spark, f"spark.hadoop.{key}")
+        return own or site_conf(key)
+    hadoop = spark.sparkContext._jsc.hadoopConfiguration()
+    if key != "fs.defaultFS" and (own := spark.conf.get(key, None)):  # which is slow at first
+        return own
+    if re.search("key|secret|token", key):  # these may be in a credential provider's key store
+        return "".join(hadoop.getPassword(key) or "") or None
+    return hadoop.get(key) or None
+
+
+def _home(spark: SparkSession, relative: str) -> str:
+    """Return the folder from which Hadoop counts a relative path."""
+    if not is_classic(spark):
+        raise UsageError(f"Over Spark Connect, give the whole path, not {relative}.")
+    return f"/user/{spark.sparkContext.sparkUser()}"
+
+
+def _remote(master: str | None) -> str | None:
+    """Return the URL of a Connect server. `spark-submit --remote` sets the variable."""
+    chosen = master or os.environ.get("SPARK_REMOTE", "")
+    return chosen if chosen.startswith("sc://") else None
+
+
+@contextlib.contextmanager
+def _connected(url: str) -> Iterator[SparkSession]:
+    try:
+        spark = SparkSession.builder.remote(url).create()
+    except (ImportError, PySparkException) as error:
+        raise UsageError(
+            f"Cannot use Spark Connect: {str(error).splitlines()[0]} "
+            "Check the URL, and pip install 'pyspark[connect]'."
+        ) from None
+    try:
+        with explained_failures():
+            yield spark
+    finally:
+        spark.stop()
 
 
 def _check_java() -> None:
@@ -114,6 +171,7 @@ def _launch(master: str | None, *, verbose: bool) -> None:
         except RuntimeError:
             log.seek(0)
             lines = log.read().decode(errors="replace").strip().splitlines()
+            check_versions("\n".join(lines))
             cause = next((line for line in lines if re.search("Error|Exception", line)), "unknown")
             raise UsageError(
                 f"Spark did not start ({cause.strip()}). It needs Java 17 or newer and a valid "

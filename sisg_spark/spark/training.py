@@ -9,8 +9,9 @@ from sisg_spark.display.console import console_log
 from sisg_spark.model.format import Manifest
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Settings
-from sisg_spark.spark.cluster import Cluster
+from sisg_spark.spark.cluster import cluster_of
 from sisg_spark.spark.input import Source, read
+from sisg_spark.spark.versions import check_arrow, check_versions
 from sisg_spark.storage.location import Location
 from sisg_spark.training.driver import train_model
 from sisg_spark.training.summary import Summary
@@ -29,7 +30,8 @@ def train(
 def run_training(
     spark: SparkSession, source: Source, output: "str | os.PathLike[str]", settings: Settings
 ) -> Manifest | Summary:
-    cluster = Cluster(spark)
+    _check(spark, source, [settings])
+    cluster = cluster_of(spark)
     model = cluster.locate(output, settings)
     with console_log():
         return train_model(cluster, partial(read, cluster, source, ours=[model]), model, settings)
@@ -38,7 +40,14 @@ def run_training(
 def run_sweep(
     spark: SparkSession, source: Source, folder: Location, trainings: dict[str, Settings]
 ) -> dict[str, StoredModel]:
-    cluster = Cluster(spark)
+    _check(spark, source, list(trainings.values()))
+    cluster = cluster_of(spark)
     read_source = partial(read, cluster, source, ours=[folder])
     with console_log():
         return train_models(cluster, read_source, folder, trainings)
+
+
+def _check(spark: SparkSession, source: Source, trainings: list[Settings]) -> None:
+    check_versions()
+    if isinstance(source, DataFrame) or not source or any(each.where for each in trainings):
+        check_arrow(spark)

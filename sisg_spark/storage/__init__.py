@@ -1,1 +1,1 @@
-"""Files on any store: locations, the lease, array and JSON files, and the local cache."""
+"""Files on any store: locations and their stores, the lease, array and JSON files, the cache."""

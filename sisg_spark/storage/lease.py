@@ -1,4 +1,4 @@
-"""One driver at a time for each output, on storage that has no locks or conditional writes.
+"""One driver at a time for each output, with no need of locks or conditional writes.
 
 A driver announces itself with a file and only then lists the others. Of two that start together,
 at least one therefore sees the other. A lease whose heartbeat has stopped is taken over.
@@ -8,15 +8,18 @@ import contextlib
 import json
 import logging
 import os
+import re
 import socket
 import threading
 import time
 from pathlib import Path
 
 from sisg_spark.errors import BusyError, TransientError
-from sisg_spark.storage.location import Location, unique
+from sisg_spark.storage.location import UNIQUE, Location, unique
 
 log = logging.getLogger(__name__)
+_NAME = re.compile(rf"\d{{20}}-{UNIQUE}")
+_DRAFT = re.compile(rf"\.({_NAME.pattern})\.{UNIQUE}")
 HEARTBEAT_SECONDS = 2.0
 TIMEOUT_SECONDS = 30.0  # how long a lease is watched before it counts as abandoned
 _EXPIRY_SECONDS = 3600  # beyond any difference between two machines' clocks
@@ -26,7 +29,6 @@ class Lease:
     def __init__(self, folder: Location, output: Location) -> None:
         self._folder, self._output = folder, output
         self._file = folder / f"{time.time_ns():020}-{unique()}"
-        self._beating = threading.Lock()  # on HDFS, a file is absent while it is replaced
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._keep_beating, daemon=True)
 
@@ -35,7 +37,7 @@ class Lease:
         self._heart.start()
         try:
             for entry in self._folder.entries():
-                if entry.name != self._file.name and not entry.name.startswith("."):
+                if entry.name != self._file.name and _NAME.fullmatch(entry.name):
                     self._wait_for(self._folder / entry.name)
         except BaseException:
             self.release()
@@ -43,8 +45,7 @@ class Lease:
 
     @property
     def held(self) -> bool:
-        with self._beating:
-            return self._file.exists()
+        return self._file.exists()
 
     def check(self) -> None:
         """Stop here if this driver paused for so long that another took over."""
@@ -57,7 +58,7 @@ class Lease:
         with contextlib.suppress(OSError):
             self._file.delete()
             for entry in self._folder.entries():
-                if entry.name.startswith(".") and not (self._folder / entry.name[1:-13]).exists():
+                if (of := _DRAFT.fullmatch(entry.name)) and not (self._folder / of[1]).exists():
                     (self._folder / entry.name).delete()  # a dead driver's unfinished heartbeat
         self._folder.delete_if_empty()
 
@@ -92,8 +93,7 @@ class Lease:
 
     def _beat(self) -> None:
         holder = {"host": socket.gethostname(), "kernel": _kernel(), "process": os.getpid()}
-        with self._beating:
-            self._file.write(json.dumps({**holder, "time": time.time()}).encode())
+        self._file.write(json.dumps({**holder, "time": time.time()}).encode())
 
     def _keep_beating(self) -> None:
         while not self._released.wait(HEARTBEAT_SECONDS):

@@ -9,7 +9,7 @@ from typing import Any
 from sisg_spark.corpus.chunks import InputStats
 from sisg_spark.corpus.corpus import Corpus
 from sisg_spark.display.units import show_seconds
-from sisg_spark.errors import TooLittleTextError, TransientError
+from sisg_spark.errors import TooLittleTextError, TransientError, UsageError, is_final
 from sisg_spark.executors import Executors, Host
 from sisg_spark.model.format import Manifest, now
 from sisg_spark.model.stored import StoredModel
@@ -44,6 +44,8 @@ def train_model(
         with workspace.held():
             outcome = _Driver(executors, settings, model, workspace).run(source)
     except OSError as error:
+        if is_final(error):
+            raise UsageError(str(error)) from error
         raise TransientError(
             f"Storage failed: {error}\nThe same command resumes from the last finished round."
         ) from error

@@ -3,49 +3,52 @@
 import contextlib
 import importlib
 import os
+import re
 import resource
 import socket
 from pathlib import Path
 
 from sisg_spark.errors import SisgError, UsageError
 from sisg_spark.executors import Executors, Host
-from sisg_spark.storage.location import Location, unique
+from sisg_spark.storage.location import UNIQUE, Location, unique
 
+_OURS = re.compile(f"(question|answer)-{UNIQUE}")
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def probe(executors: Executors, folders: list[Location]) -> list[Host]:
     """Have a task in every slot read and write in `folders`, or say how to fix that."""
     places = [(folder / "probe").make_folder() for folder in folders]
+    questions = [place / f"question-{unique()}" for place in places]
     try:
-        for place in places:
-            (place / "question").write(b"?")
-        answers = executors.map(_answer, [places] * executors.slots)
+        for question in questions:
+            question.write(b"?")
+        answers = executors.map("check the executors", _answer, [questions] * executors.slots)
     finally:
         for place in places:
             with contextlib.suppress(OSError):
-                place.delete()
+                place.delete_matching(_OURS)
     for host, failure in answers:
         if failure:
             place, cause = failure
             raise UsageError(
                 f"The executor on {host.name} cannot use {place.parent}: {cause}. "
                 "Put --output and --work-dir where the Python of every executor can write: "
-                "on a shared mount, or in s3://, gs://, abfs:// or hdfs:// with credentials."
+                "on a shared mount, or in s3://, gs://, abfss:// or hdfs:// with credentials."
             )
     return [host for host, _ in answers]
 
 
-def _answer(places: list[Location]) -> tuple[Host, tuple[Location, str] | None]:
+def _answer(questions: list[Location]) -> tuple[Host, tuple[Location, str] | None]:
     # A missing library shows now, and all slots import Numba in parallel and not one by one.
     importlib.import_module("sisg_spark.rounds.merge")
     failure = None
-    for place in places:
+    for question in questions:
         try:
-            (place / "question").read()
-            (place / f"answer-{unique()}").write(b"!")
+            question.read()
+            (question.parent / f"answer-{unique()}").write(b"!")
         except (OSError, SisgError) as error:
-            failure = failure or (place, str(error))
+            failure = failure or (question.parent, str(error))
     limit, _ = resource.getrlimit(resource.RLIMIT_AS)
     return Host(
         socket.gethostname(), _memory(), limit - _unused_address_space() if limit > 0 else None

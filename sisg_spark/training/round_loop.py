@@ -89,6 +89,7 @@ class RoundLoop:
         name = self._workspace.new_folder("start")
         folder, corpus = self._workspace.folder / name, self._workspace.folder / run.corpus_folder
         [examples], index, carried, _ = self._together(
+            "index the n-grams",
             [partial(write_examples, corpus, run)],
             [partial(write_index, corpus, run, words) for words in run.word_shards],
             [partial(lambda source: carry(folder, run, source()), source) for source in sources],
@@ -97,6 +98,7 @@ class RoundLoop:
         derived = Derived(index, examples)
         start = Start(folder, corpus, run, derived, carried, len(rounds) == len(run.plan.rounds))
         inputs, contexts = self._together(
+            "initialise the weights",
             [partial(start.inputs, block) for block in range(len(run.size.blocks))],
             [partial(start.contexts, shard) for shard in range(len(run.word_shards))],
         )
@@ -104,12 +106,12 @@ class RoundLoop:
         self._workspace.commit(checkpoint)
         return checkpoint
 
-    def _together(self, *kinds: Sequence[Callable[[], Any]]) -> list[list[Any]]:
+    def _together(self, job: str, *kinds: Sequence[Callable[[], Any]]) -> list[list[Any]]:
         """Run several kinds of task in one job, and return the results of each kind."""
         every = [task for tasks in kinds for task in tasks]
         groups = [every[n :: self._slots] for n in range(min(self._slots, len(every)))]
-        done = [*map(iter, self._executors.map(lambda tasks: [task() for task in tasks], groups))]
-        results = (next(group) for group in cycle(done))
+        done = self._executors.map(job, lambda tasks: [task() for task in tasks], groups)
+        results = map(next, cycle(map(iter, done)))
         return [[next(results) for _ in tasks] for tasks in kinds]
 
     def train(self, checkpoint: Checkpoint) -> Checkpoint:
@@ -129,9 +131,10 @@ class RoundLoop:
         workspace, run = self._workspace, checkpoint.run
         snapshot = Snapshot.at(workspace.folder, checkpoint)
         workspace.staging.clear()
-        [transform] = self._executors.map(fit_transform, [snapshot])
+        [transform] = self._executors.map("centre and whiten", fit_transform, [snapshot])
         arguments = snapshot, workspace.staging.folder, transform
-        [written] = self._together([partial(t, *arguments) for t in writing_tasks(snapshot)])
+        tasks = [partial(task, *arguments) for task in writing_tasks(snapshot)]
+        [written] = self._together("write the model", tasks)
         manifest = Manifest(
             run=run.name,
             started=run.started,
@@ -161,8 +164,8 @@ class RoundLoop:
             shown.within_round(int(progress.tokens * words_an_id), progress.mean_loss)
 
         with watch_progress(snapshot.folder / attempt.folder, show):
-            task = partial(train_slice, snapshot, attempt)
-            results = self._executors.map(task, range(run.plan.workers), cores=self._threads)
+            job, task = f"{_name(attempt, run)}: train", partial(train_slice, snapshot, attempt)
+            results = self._executors.map(job, task, range(run.plan.workers), cores=self._threads)
         progress = Progress.sum(result.progress for result in results)
         self._check_loss(checkpoint, progress.mean_loss, _untrained_loss(run))
         outcome, damping = self._merge_safely(checkpoint, attempt, results)
@@ -199,7 +202,8 @@ class RoundLoop:
         stages: list[list[Metrics]] = []
         while True:
             merge = Merge(attempt.folder, results[-1].spectra, damping, is_last)
-            outcome = self._merge(snapshot, merge, [result.deltas for result in results])
+            deltas = [result.deltas for result in results]
+            outcome = self._merge(_name(attempt, snapshot.run), snapshot, merge, deltas)
             outcome = outcome._replace(metrics=(stages := stages + outcome.metrics))
             is_ok = outcome.norm < _MAX_NORM and (outcome.loss or 0) < _OVERSHOOT * last_loss
             if is_ok or not can_redo or damping >= _MAX_DAMPING:
@@ -216,23 +220,25 @@ class RoundLoop:
             )
         return outcome, damping
 
-    def _merge(self, snapshot: Snapshot, merge: Merge, deltas: list[SegmentFile]) -> _Outcome:
+    def _merge(
+        self, name: str, snapshot: Snapshot, merge: Merge, deltas: list[SegmentFile]
+    ) -> _Outcome:
         run, executors = snapshot.run, self._executors
 
         def groups(pieces: list[range]) -> list[range]:
             return divide(range(len(pieces)), min(len(pieces), self._slots))
 
-        first = executors.map(
-            partial(merge_contexts, snapshot, merge, deltas), groups(run.word_shards)
-        )
+        task = partial(merge_contexts, snapshot, merge, deltas)
+        first = executors.map(f"{name}: merge contexts", task, groups(run.word_shards))
         task = partial(merge_inputs, snapshot, merge, [f for group in first for f in group.totals])
-        second = executors.map(task, groups(run.size.blocks))
+        second = executors.map(f"{name}: merge inputs", task, groups(run.size.blocks))
         state = State(
             merge.folder, *([f for g in stage for f in g.files] for stage in (second, first))
         )
         loss, metrics = None, [[group.metrics for group in stage] for stage in (first, second)]
         if snapshot.derived.held_out_examples:
-            [(loss, measuring)] = executors.map(held_out_loss, [snapshot._replace(state=state)])
+            merged = snapshot._replace(state=state)
+            [(loss, measuring)] = executors.map(f"{name}: held-out loss", held_out_loss, [merged])
             metrics.append([measuring])
         squared_length = sum(group.squared_length for group in first + second)
         return _Outcome(
@@ -252,6 +258,10 @@ class RoundLoop:
             f"Training diverged in round {good + 1}: {sign}. No model was written.{kept} "
             f"Use a lower --lr than {checkpoint.run.settings.lr:g}."
         )
+
+
+def _name(attempt: RoundAttempt, run: Run) -> str:
+    return f"round {attempt.number + 1} of {len(run.plan.rounds)}"
 
 
 def _delete(folder: Location, names: list[str]) -> None:

@@ -22,11 +22,11 @@ from sisg_spark import Settings
 from sisg_spark.spark.input import read
 from sisg_spark.corpus.corpus import Corpus
 from sisg_spark.text.ngrams import Subwords
-from sisg_spark.spark.cluster import Cluster
+from sisg_spark.spark.cluster import cluster_of
 from sisg_spark.spark.session import open_session
 from sisg_spark.storage.location import Location
 with open_session("local[2]", catalog=False, verbose=False) as spark:
-    started, cluster, settings = time.perf_counter(), Cluster(spark), Settings()
+    started, cluster, settings = time.perf_counter(), cluster_of(spark), Settings()
     folder = Location.of(sys.argv[2]).make_folder()
     text = read(cluster, [sys.argv[1]], settings, folder, [])
     corpus = Corpus(cluster, folder, text, settings)

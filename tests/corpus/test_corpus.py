@@ -9,7 +9,7 @@ from sisg_spark import Settings
 from sisg_spark.corpus import chunks, partitioning, shuffling
 from sisg_spark.corpus.corpus import Corpus
 from sisg_spark.corpus.vocabulary import read_lexicon
-from sisg_spark.spark.cluster import Cluster
+from sisg_spark.spark.cluster import cluster_of
 from sisg_spark.storage.location import Location
 from tests.support import texts
 from tests.support.executors import Loop
@@ -54,7 +54,7 @@ def test_every_sentence_is_trained_on_or_held_out(prepare):
 
 
 def test_neither_the_cluster_nor_the_batches_change_the_result(prepare, spark, monkeypatch):
-    on_spark = prepare(Cluster(spark))
+    on_spark = prepare(cluster_of(spark))
     assert on_spark == prepare(Loop(1))
     monkeypatch.setattr(partitioning, "_BATCH_BYTES", 1)
     monkeypatch.setattr(shuffling, "_BATCH_IDS", 10_000)

@@ -1,112 +1,167 @@
-"""The real DAG under real Airflow, which `make test-slow` installs in an environment of its own."""
+"""The real DAG under Airflow's scheduler, submitting to real YARN."""
 
 import json
-import os
 import random
 import shutil
 
 import pytest
+from hdfs_native import Client, WriteOptions
 
 import sisg_spark
 from tests.support import texts
-from tests.support.commands import BIN, PROJECT, run, sisg
+from tests.support.airflow import Airflow
+from tests.support.commands import BIN, PROJECT, sisg
+from tests.support.hadoop import Hadoop
 
-pytestmark = pytest.mark.slow
-AIRFLOW = PROJECT / ".venv-airflow" / "bin"
+pytestmark = pytest.mark.clusters
 
-# Once each, and only on request: the job dies after its first round, and a publish after its work.
+# Once each, and only on request: the job fails after its first round, and a publish after its work.
 JOB = """
-import os, pathlib, sys
+import pathlib, sys
 from sisg_spark.cli.main import main
+from sisg_spark.errors import TransientError
 from sisg_spark.rounds.workspace import Workspace
 
-commit, fault = Workspace.commit, pathlib.Path(__file__).with_name("fail-train")
-def dying(workspace, checkpoint):
+commit, fault = Workspace.commit, pathlib.Path({fault!r})
+def failing(workspace, checkpoint):
     commit(workspace, checkpoint)
     if checkpoint.rounds and fault.exists():
         fault.unlink()
-        os._exit(9)
-Workspace.commit = dying
+        raise TransientError("The store is away.")
+Workspace.commit = failing
 sys.exit(main(["train", *sys.argv[1:]]))
 """
 SISG = f"""#!/bin/sh
 '{BIN}/sisg' "$@" || exit
 case "$*" in *--dry-run*) ;; publish*) ! rm "$(dirname "$0")/fail-publish" 2>/dev/null;; esac
 """
+SMALL = ["--dim", "20", "--epochs", "2", "--frequent-threshold", "0"]
 
 
-@pytest.fixture
-def run_dag(tmp_path):
-    dags = shutil.copytree(PROJECT / "deploy" / "airflow", tmp_path / "dags")
-    (tmp_path / "job.py").write_text(JOB)
-    plain = {n: f"#!/bin/sh\nexec '{BIN / n}' \"$@\"\n" for n in ("python", "spark-submit")}
+@pytest.fixture(scope="module")
+def hadoop(tmp_path_factory):
+    with Hadoop(tmp_path_factory.mktemp("hadoop"), yarn=True) as hadoop:
+        yield hadoop
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """What Airflow's workers have of ours."""
+    folder = tmp_path_factory.mktemp("installed")
+    assert sisg("pack", "--output", folder).code == 0
+    (folder / "job.py").write_text(JOB.format(fault=str(folder / "fail-train")))
+    programs = ("python", "python3", "spark-submit")
+    plain = {name: f"#!/bin/sh\nexec '{BIN / name}' \"$@\"\n" for name in programs}
     for name, script in {"sisg": SISG, **plain}.items():
-        (tmp_path / name).write_text(script)
-        (tmp_path / name).chmod(0o755)
-    small = ["--dim", "20", "--epochs", "2", "--frequent-threshold", "0"]
-    table = {
-        "schedule": "@daily",
-        "sisg": str(tmp_path / "sisg"),
-        "job": str(tmp_path / "job.py"),
-        "root": str(tmp_path / "root"),
-        "work": str(tmp_path / "work"),
-        "train": ["--input", f"{tmp_path}/text-{{{{ dag_run.run_after.year // 1000 }}}}", *small],
-        "warm_start": [],
+        (folder / name).write_text(script)
+        (folder / name).chmod(0o755)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def airflow(hadoop, installed, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("airflow")
+    dags = shutil.copytree(PROJECT / "deploy" / "airflow", folder / "dags")
+    put(hadoop, "/sisg.tar.gz", (installed / "sisg.tar.gz").read_bytes())  # nodes unpack it once
+    common = {
+        "schedule": "@once",
+        "sisg": str(installed / "sisg"),
+        "job": str(installed / "job.py"),
+        "root": f"{hadoop.url}/root",
+        "work": f"{hadoop.url}/work",
         "retry_minutes": 0.001,
-        'spark.conf."spark.ui.enabled"': "false",
+        'spark.conf."spark.pyspark.python"': "./sisg/python",
     }
-    lines = [f"{key} = {json.dumps(value)}" for key, value in table.items()]
-    example = (dags / "sisg_retrain.example.toml").read_text()  # which must make a DAG too
-    texts.write(dags / "sisg_retrain.toml", [example, "[words]", *lines])
-    env = {
-        "AIRFLOW_HOME": str(tmp_path / "airflow"),
-        "AIRFLOW__CORE__DAGS_FOLDER": str(dags),
-        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
-        "AIRFLOW__API__BASE_URL": "http://127.0.0.1:8080",
-        "AIRFLOW_CONN_SPARK_DEFAULT": json.dumps({"conn_type": "spark", "host": "local[2]"}),
+    on_yarn = common | {
+        "spark.archives": f"{hadoop.url}/sisg.tar.gz#sisg",
+        "spark.num_executors": 1,
+        'spark.conf."spark.executor.memoryOverhead"': "2g",
+    }
+    dated = "/text-{{ dag_run.run_after.year // 1000 }}"
+    tables = {
+        "words": on_yarn | {"train": ["--input", dated, *SMALL], "warm_start": []},
+        "wrong_flag": on_yarn | {"train": ["--input", dated, "--dim", "many"]},
+        "no_input": on_yarn | {"train": ["--input", "/absent"]},
+        "client_mode": common | {"train": ["--input", "/absent"], "conn_id": "local"},
+    }
+    lines = [(dags / "sisg_retrain.example.toml").read_text()]
+    for name, table in tables.items():
+        lines += [f"[{name}]", *(f"{key} = {json.dumps(value)}" for key, value in table.items())]
+    texts.write(dags / "sisg_retrain.toml", lines)
+    yarn = {"conn_type": "spark", "host": "yarn", "extra": {"deploy-mode": "cluster"}}
+    env = hadoop.env | {
+        "AIRFLOW_CONN_SPARK_DEFAULT": json.dumps(yarn),
+        "AIRFLOW_CONN_LOCAL": json.dumps({"conn_type": "spark", "host": "local[1]"}),
         "PYSPARK_PYTHON": "",
-        "PATH": f"{AIRFLOW}{os.pathsep}{os.environ['PATH']}",
     }
-    migrated = run(AIRFLOW / "airflow", "db", "migrate", env=env)
-    assert migrated.code == 0, migrated
-
-    def run_dag(lines, kind):
-        texts.write(tmp_path / "text-2", lines)
-        script = PROJECT / "tests" / "deploy" / "run_dag.py"
-        done = run(AIRFLOW / "python", script, dags / "sisg_retrain.py", "words", kind, env=env)
-        log = done.out + done.err
-        assert "RESULT" in done.out, log[-5000:]
-        return json.loads(done.out.rpartition("RESULT")[2].splitlines()[0]) | {"log": log}
-
-    return run_dag
+    with Airflow(folder / "home", dags, env) as airflow:
+        yield airflow
 
 
-def test_two_good_runs_are_published_and_a_damaged_one_is_stopped(run_dag, tmp_path):
-    root, lines = tmp_path / "root", texts.lines(24_000, rare_words=20)
-    first = run_dag(lines[:21_000], "scheduled")
-    assert first["state"] == "success", first["log"][-5000:]
-    assert first["events"] == [{"version": sisg_spark.load(root).version}]
+def put(hadoop, path, data):
+    with Client(hadoop.url).create(path, WriteOptions(overwrite=True)) as file:
+        file.write(data)
+
+
+def test_airflow_makes_a_dag_of_the_example(airflow):
+    assert "retrain_words" in airflow.dags()
+
+
+def test_airflow_on_yarn_publishes_retries_and_stops_a_damaged_model(airflow, hadoop, installed):
+    root, lines = f"{hadoop.url}/root", texts.lines(24_000, rare_words=20)
+
+    def run_dag(number, action, text):
+        put(hadoop, "/text-2", "\n".join(text).encode())
+        airflow.command("dags", action, "words")
+        return airflow.finished("words", number)
+
+    first = run_dag(1, "unpause", lines[:21_000])
+    assert (first["kind"], first["state"]) == ("scheduled", "success"), first["log"][-5000:]
+    assert airflow.asset_events() == [{"version": sisg_spark.load(root).version}]
 
     for fault in ("fail-train", "fail-publish"):
-        (tmp_path / fault).touch()
-    second = run_dag(lines, "manual")
+        (installed / fault).touch()
+    second = run_dag(2, "trigger", lines)
     assert second["state"] == "success", second["log"][-5000:]
-    assert second["tasks"]["train"] == second["tasks"]["publish"] == ["success", 2]
-    assert "Resuming after round 1 of 2" in second["log"]
-    versions = [
-        each["version"] for each in json.loads(sisg("versions", root, "--json").out)["versions"]
-    ]
-    assert [event["version"] for event in second["events"]] == versions[::-1]
-    assert len(versions) == len(list(root.glob("pointer/*"))) == 2
+    assert second["tasks"]["train"] == second["tasks"]["publish"] == ("success", 2)
+    failed, retried = hadoop.applications()[-2:]
+    assert "exited with status 75" in failed["diagnostics"]
+    assert "Resuming after round 1 of 2" in hadoop.logs(retried)[0]
+    listed = json.loads(sisg("versions", root, "--json").out)["versions"]
+    versions, events = [each["version"] for each in listed], airflow.asset_events()
+    assert [event["version"] for event in events] == versions[::-1]
+    assert len(versions) == len(list(Client(hadoop.url).list_status("/root/pointer"))) == 2
     manifest = json.loads(sisg("info", root, "--json").out)
     assert manifest["aligned_to"] == manifest["settings"]["warm_start"] == versions[1]
 
     words = " ".join(lines).split()
     random.Random(0).shuffle(words)
-    third = run_dag([" ".join(words[at : at + 10]) for at in range(0, len(words), 10)], "manual")
+    shuffled = [" ".join(words[at : at + 10]) for at in range(0, len(words), 10)]
+    third = run_dag(3, "trigger", shuffled)
     assert third["state"] == "failed"
-    assert third["tasks"]["gate"] == ["failed", 1]
+    assert third["tasks"]["gate"] == ("failed", 1), third["log"][-5000:]
     assert third["tasks"]["publish"][0] == "upstream_failed"
     assert "The gate refused this model: [held-out loss" in third["log"]
-    assert third["events"] == second["events"]
+    assert airflow.asset_events() == events
     assert sisg_spark.load(root).version == versions[0]
+
+
+@pytest.mark.parametrize(
+    ("dag", "reason"),
+    [("wrong_flag", "many"), ("no_input", "/absent")],  # before Spark starts, and after
+)
+def test_airflow_does_not_retry_a_mistake_on_yarn(airflow, hadoop, dag, reason):
+    airflow.command("dags", "unpause", dag)
+    run = airflow.finished(dag)
+    assert run["tasks"]["train"] == ("failed", 1), run["log"][-5000:]
+    assert "Training was refused; see `yarn logs`" in run["log"]
+    [application] = [each for each in hadoop.applications() if each["name"] == dag]
+    errors = [line for line in hadoop.logs(application)[0].splitlines() if line.startswith("Error")]
+    assert reason in errors[-1]
+
+
+def test_airflow_runs_the_driver_with_our_python_in_client_mode(airflow):
+    airflow.command("dags", "unpause", "client_mode")
+    run = airflow.finished("client_mode")
+    assert run["tasks"]["train"] == ("failed", 1), run["log"][-5000:]
+    assert "Training was refused; see its log" in run["log"]

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import subprocess
 import sys
 import venv
 
@@ -10,7 +11,7 @@ import pytest
 
 import sisg_spark
 from tests.support import texts
-from tests.support.commands import run, sisg
+from tests.support.commands import PROJECT, run, sisg
 from tests.support.servers import Standalone
 
 pytestmark = pytest.mark.slow
@@ -22,6 +23,12 @@ sisg_spark.register(spark, sys.argv[1])
 print("FOUND", spark.sql("SELECT sisg_nearest('violinn', 1)[0].word FROM range(2)").first()[0])
 where = spark.sparkContext.range(1).map(lambda _: (sys.executable, sisg_spark.__file__))
 print("RAN", *where.collect()[0])
+"""
+TRAIN = """
+import sys, botocore.session, hdfs_native, mwparserfromhell, obstore, pandas, sisg_spark
+from tests.support.executors import Loop
+Loop().train(*sys.argv[1:], sisg_spark.Settings(dim=20, epochs=2, frequent_threshold=0))
+print(sys.prefix, *sisg_spark.__path__)
 """
 
 
@@ -78,3 +85,29 @@ def test_a_machine_with_another_python_is_told_so(packed, tmp_path):
     refused = run(tmp_path / "python", "-c", "pass", env={"SISG_PYTHON": "no-such-python"})
     assert refused.code == 2
     assert f"packed for Python 3.{sys.version_info.minor}" in refused.err
+
+
+@pytest.mark.clusters
+def test_a_conda_environment_is_packed_with_its_python_and_its_libraries(corpus, tmp_path):
+    conda, packed, unpacked = tmp_path / "conda", tmp_path / "packed", tmp_path / "sisg"
+    wanted = [f"python=3.{sys.version_info.minor}", "numba", "pandas<3", "pip", "pyarrow"]
+    create = ["micromamba", "create", "--yes", "--quiet", "--prefix", conda]
+    subprocess.run([*create, "--override-channels", "-c", "conda-forge", *wanted], check=True)
+    python = conda / "bin" / "python"
+    others = ["botocore", "filelock", "hdfs-native", "mwparserfromhell", "obstore", "rich"]
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "packaging", *others], check=True)
+    main = "import sys; from sisg_spark.cli.main import main; sys.exit(main())"
+    done = run(python, "-c", main, "pack", "--output", packed, cwd=PROJECT)
+    assert done.code == 0, done
+    assert "--conf spark.pyspark.python=./sisg/python" in done.out
+    assert list(conda.glob("lib/libarrow.*"))
+    shutil.rmtree(conda)
+
+    unpacked.mkdir()
+    subprocess.run(["tar", "-xf", packed / "sisg.tar.gz", "-C", unpacked], check=True)
+    shutil.copytree(PROJECT / "tests" / "support", tmp_path / "tests" / "support")
+    bare = {"PATH": "/usr/bin:/bin"}
+    trained = run(unpacked / "python", "-c", TRAIN, corpus, "model", cwd=tmp_path, env=bare)
+    assert trained.code == 0, trained
+    assert trained.out.split() == [str(unpacked / "conda"), str(unpacked / "lib" / "sisg_spark")]
+    assert texts.topic_purity(sisg_spark.load(tmp_path / "model")) > 0.9

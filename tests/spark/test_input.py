@@ -6,7 +6,7 @@ import pytest
 
 import sisg_spark
 from sisg_spark import Settings, SisgError
-from sisg_spark.spark.cluster import Cluster
+from sisg_spark.spark.cluster import cluster_of
 from sisg_spark.spark.input import read
 from sisg_spark.storage.location import Location
 from tests.support import texts
@@ -19,7 +19,7 @@ LINES = texts.lines(200)
 def stats_of(spark, tmp_path):
     def stats_of(source, **settings):
         folder = (Location.of(tmp_path) / "chunks").make_folder()
-        return read(Cluster(spark), source, Settings(**settings), folder, [])
+        return read(cluster_of(spark), source, Settings(**settings), folder, [])
 
     return stats_of
 

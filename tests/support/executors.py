@@ -19,11 +19,11 @@ class Loop:
     def __init__(self, slots=1, attempts=1, memory=16 * 10**9):
         self.slots, self.attempts, self.memory = slots, attempts, memory
 
-    def map(self, task, items, *, cores=1):
+    def map(self, job, task, items, *, cores=1):
         results = [[task(item) for _ in range(self.attempts)][-1] for item in items]
         return pickle.loads(pickle.dumps(results))
 
-    def map_reduce(self, partitions, mappers, reducer):
+    def map_reduce(self, job, partitions, mappers, reducer):
         for task, count in mappers:
             shuffled = defaultdict(list)
             for blocks in random.Random(count).sample(partitions, len(partitions)):
@@ -31,7 +31,7 @@ class Loop:
                     shuffled[partition].append(block)
             assert set(shuffled) <= set(range(count))
             partitions = [shuffled[partition] for partition in range(count)]
-        return self.map(reducer, partitions)
+        return self.map(job, reducer, partitions)
 
     def resources(self, hosts):
         return Resources(1, self.slots, self.slots, self.memory, "use more memory")

@@ -36,6 +36,7 @@ class Hadoop:
         self.url = f"hdfs://{LOOPBACK}:{free_port()}"
         self.conf_dir = self._folder / "conf"
         self.env = {"HADOOP_CONF_DIR": str(self.conf_dir), "SPARK_CONF_DIR": str(self.conf_dir)}
+        self.env["JAVA_TOOL_OPTIONS"] = QUICK_JVM
         self._hdfs_page, self._yarn_page = (f"{LOOPBACK}:{free_port()}" for _ in range(2))
         self._processes = {}
 
@@ -154,6 +155,7 @@ class Hadoop:
             "localizer.address": ANY_PORT,
             "webapp.address": ANY_PORT,
             "resource.memory-mb": 6144,
+            "vmem-check-enabled": "false",  # a JVM reserves far more than it uses
             "disk-health-checker.enable": "false",
             "env-whitelist": ",".join(self._daemon_env()),
         }

@@ -1,0 +1,61 @@
+"""From a failed Spark job's pages of stack traces to its one cause, and whether a retry helps."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+
+from sisg_spark.errors import SisgError, TransientError, UsageError
+
+_MISTAKES = {
+    r"ModuleNotFoundError: No module named '(\w+)": (
+        "The executors' Python lacks {}. Ship it with the job (see sisg pack), or install "
+        "sisg-spark on every executor and point PYSPARK_PYTHON at that Python."
+    ),
+    r'Cannot run program "(.*?)".*error=2,': (
+        "The executors have no Python at {}. Check spark.pyspark.python, PYSPARK_PYTHON and "
+        "--archives. A local master needs none of them."
+    ),
+    r"sisg_spark\.errors\.UsageError: (.*)": "{}",
+    r"(exceeding (?:physical |virtual )?memory limits|OOMKilled|\bMemoryError)": (
+        "An executor ran out of memory ({}). Raise spark.executor.memoryOverhead."
+    ),
+    r"(AccessDeniedException.*|AccessControlException.*|PERMISSION_DENIED.*|UNAUTHENTICATED.*)": (
+        "Spark was denied access: {:.400}"
+    ),
+}
+# Machines, the network or a store failed, and not the job's own code or data.
+_PASSING = re.compile(
+    r"sisg_spark\.errors\.TransientError|ExecutorLostFailure|FetchFailed|TaskResultLost"
+    r"|Python worker exited unexpectedly|Python worker failed to connect back"
+    r"|SparkContext (was|has been) shut ?down|stopped SparkContext|Master removed our application"
+    r"|All masters are unresponsive|excludeOnFailure|No space left on device"
+    r"|java\.net\.(Connect|Socket|SocketTimeout|NoRouteToHost)Exception|BlockMissingException"
+    r"|SlowDown|Status Code: 5\d\d|UNAVAILABLE|RETRIES_EXCEEDED|SESSION_(CLOSED|NOT_FOUND|CHANGED)"
+)
+
+
+@contextlib.contextmanager
+def explained_failures() -> Iterator[None]:
+    try:
+        yield
+    except (Py4JError, PySparkException) as error:
+        raise explain(str(error)) from error
+
+
+def explain(text: str) -> SisgError:
+    for sign, message in _MISTAKES.items():
+        if found := re.search(sign, text):
+            return UsageError(message.format(found[1]))
+    before_java = text.partition("\tat ")[0]
+    python = re.findall(r"^[\w.]*(?:Error|Exception|Invalid): .*", before_java, re.M)
+    causes = python or re.findall(r"^(?:: |Caused by: )(.*)", text, re.M) or text.splitlines()
+    cause = (causes or ["unknown"])[-1].strip().removeprefix("sisg_spark.errors.TransientError: ")
+    if _PASSING.search(text):
+        return TransientError(
+            f"A Spark job failed: {cause[:500]}\n"
+            "The same command resumes from the last finished round."
+        )
+    return SisgError(f"A Spark job failed: {cause[:500]}\n--verbose shows more.")

@@ -1,0 +1,57 @@
+"""What surrounds every task in its Python worker, and how its outcome comes back."""
+
+import contextlib
+import ctypes
+import gc
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from sisg_spark.errors import SisgError, TransientError, UsageError, is_final
+from sisg_spark.executors import Item, Result
+
+
+def guarded(task: Callable[[Item], Result], item: Item) -> Result | SisgError:
+    """Return a usage error as a value: Spark would retry it, and wrap it in stack traces."""
+    try:
+        with as_task():
+            return task(item)
+    except UsageError as error:
+        return error
+
+
+def streamed(task: Callable[[Item], Any], item: Item) -> Iterator[Any]:
+    """Run a task that yields, and so has no value in which to return an error."""
+    with as_task():
+        yield from task(item)
+
+
+def unwrapped(outcomes: list[Any]) -> list[Any]:
+    for outcome in outcomes:
+        if isinstance(outcome, SisgError):
+            raise outcome
+    return outcomes
+
+
+@contextlib.contextmanager
+def as_task() -> Iterator[None]:
+    """Name the kind of a store's failure: the driver will see only its text."""
+    try:
+        yield
+    except OSError as error:
+        raise (UsageError if is_final(error) else TransientError)(str(error)) from error
+    finally:
+        _clean_up()
+
+
+def _clean_up() -> None:
+    """Leave this Python worker ready for its next task, or to sit idle while others train."""
+    # Spark collects garbage after every task, and would walk all of Numba's objects each time.
+    if "numba" in sys.modules and not gc.get_freeze_count():
+        gc.collect()
+        gc.freeze()
+    pa.default_memory_pool().release_unused()
+    with contextlib.suppress(AttributeError):  # only glibc has this, or needs it
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,0 +1,62 @@
+"""Pairings of Spark, Python and Java that cannot work, each with its remedy.
+
+Vendors patch Spark and users swap its jars, so version numbers alone refuse as little as possible.
+"""
+
+import re
+from importlib.util import find_spec
+from typing import Any
+
+import pyspark
+from pyspark.sql import SparkSession
+
+from sisg_spark.errors import UsageError
+
+_OLD_ARROW = "java.nio.DirectByteBuffer.<init>(long, int) not available"
+_REMEDIES = {
+    "UnsupportedClassVersionError: org/apache/spark/": (
+        "Spark {spark} needs a newer Java, so point JAVA_HOME at Java 17."
+    ),
+    "getSubject is": "Spark {spark} does not start on Java 23 or newer, so use Java 17.",
+}
+
+
+def check_versions(failure: str = "") -> None:
+    """Refuse a Spark that is too old, and a pairing that the text of a failed start gives away."""
+    if _spark_version() < (3, 5):
+        raise UsageError(f"Spark {pyspark.__version__} is too old, so use Spark 3.5 or newer.")
+    for symptom, remedy in _REMEDIES.items():
+        if symptom in failure:
+            raise UsageError(remedy.format(spark=pyspark.__version__)) from None
+
+
+def check_arrow(spark: SparkSession | None) -> None:
+    """Refuse a Spark 3.5 that cannot pass DataFrames to Python. It can still train on files."""
+    check_versions()
+    if _spark_version() >= (4, 0):
+        return
+    if not find_spec("distutils"):
+        raise UsageError(
+            f"Spark {pyspark.__version__} needs distutils, which Python lacks from 3.12, so run "
+            "`pip install setuptools`, or use Python 3.11."
+        )
+    if isinstance(spark, SparkSession):  # which a session of Spark Connect 3.5 is not
+        jvm: Any = spark._jvm
+        try:
+            jvm.org.apache.arrow.memory.util.MemoryUtil.directBuffer(0, 0)
+        except Exception as error:  # PySpark turns Java's exceptions into several kinds
+            if _OLD_ARROW in str(error) and _executors_java(spark) >= 21:
+                raise UsageError(
+                    f"Spark {pyspark.__version__} cannot pass DataFrames to Python on Java 21 or "
+                    "newer, so use Java 17, or Spark 4."
+                ) from None
+
+
+def _spark_version() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", pyspark.__version__)[:2]))
+
+
+def _executors_java(spark: SparkSession) -> float:
+    """Arrow runs on the executors, whose Java need not be the driver's."""
+    ask = "java_method('java.lang.System', 'getProperty', 'java.specification.version')"
+    return float(spark.range(1, numPartitions=1).selectExpr(ask).collect()[0][0])

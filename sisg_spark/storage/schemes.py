@@ -1,0 +1,92 @@
+"""The ways to spell a path, and the store that each scheme means."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from sisg_spark.errors import UsageError
+from sisg_spark.storage import clouds, hdfs
+from sisg_spark.storage.local import LocalStore
+from sisg_spark.storage.store import Conf, Options, Store
+
+Pairs = tuple[tuple[str, str], ...]  # options that can be hashed
+
+
+class _Kind(NamedTuple):
+    authority: str  # a pattern for what follows the two slashes
+    form: str  # the same, for people
+    borrow: Callable[[str, Conf], Options]
+    connect: Callable[[str, Options], Store]
+
+
+_S3 = _Kind(r"[\w.-]+", "BUCKET", clouds.borrow_s3, clouds.connect_s3)
+_GCS = _Kind(r"(anonymous@)?[\w.-]+", "BUCKET", clouds.borrow_gcs, clouds.connect_gcs)
+_AZURE = _Kind(
+    r"[\w$-]+@\w+\.\w+\.[\w.]+",
+    "CONTAINER@ACCOUNT.dfs.core.windows.net",
+    clouds.borrow_azure,
+    clouds.connect_azure,
+)
+_HDFS = _Kind(r".+", "HOST:PORT", hdfs.borrow, hdfs.HdfsStore)
+_KINDS = {"s3": _S3, "gs": _GCS, "gcs": _GCS, "hdfs": _HDFS, "viewfs": _HDFS}
+_KINDS |= dict.fromkeys(["abfs", "abfss", "wasb", "wasbs"], _AZURE)
+# One letter is a drive of Windows.
+_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
+
+
+def has_scheme(text: str) -> bool:
+    return bool(_URI.fullmatch(text))
+
+
+def parse(text: str, conf: Conf) -> tuple[str, str, Pairs]:
+    """Return the store, which is empty for the local disk, the path in it, and its options."""
+    if not text:
+        raise UsageError("A path is empty.")
+    if not (uri := _URI.fullmatch(text)):
+        return "", _local(text), ()
+    scheme, authority, path = uri[1].lower(), uri[2] or "", uri[3]
+    if scheme == "file":
+        path = path if authority in ("", "localhost") else authority + path
+        return "", _local(path if os.path.lexists(path) else unquote(path)), ()
+    if scheme == "dbfs":
+        path = posixpath.normpath("/" + f"{authority}{path}".lstrip("/"))
+        return "", _local(path if f"{path}/".startswith("/Volumes/") else f"/dbfs{path}"), ()
+    scheme = "s3" if scheme in ("s3a", "s3n") else scheme
+    if not (kind := _KINDS.get(scheme)):
+        raise UsageError(
+            f"Cannot open {text}: its scheme is unknown. Use s3://, gs://, abfss://, wasbs://, "
+            "hdfs://, dbfs:/ or a local path."
+        )
+    if not authority and (default := _URI.fullmatch(conf("fs.defaultFS") or "")):
+        authority = (default[2] or "") if _KINDS.get(default[1]) is kind is _HDFS else ""
+    if kind is _AZURE and "@" not in authority:  # pyarrow's way: the container starts the path
+        container, _, path = path.lstrip("/").partition("/")
+        authority = f"{container}@{authority}"
+    if not re.fullmatch(kind.authority, authority):
+        remedy = ", or set HADOOP_CONF_DIR to where fs.defaultFS is" if kind is _HDFS else ""
+        raise UsageError(f"{text} names no store. Write {uri[1]}://{kind.form}/PATH{remedy}.")
+    options = tuple(kind.borrow(authority, conf).items())
+    return f"{scheme}://{authority}", posixpath.normpath("/" + path.lstrip("/")), options
+
+
+def connect(store: str, options: Pairs) -> Store:
+    return _connect(store, options, os.getpid())  # a connection does not survive a fork
+
+
+@lru_cache(maxsize=32)
+def _connect(store: str, options: Pairs, _process: int) -> Store:
+    return _KINDS[store.partition(":")[0]].connect(store, dict(options)) if store else LocalStore()
+
+
+def _local(text: str) -> str:
+    path = os.path.abspath(os.path.expanduser(text)).replace(os.sep, "/")
+    if (mount := re.match(r"/(dbfs|Volumes)(?=/|$)", path)) and not os.path.isdir(mount[0]):
+        raise UsageError(
+            f"{path} needs Databricks' mount {mount[0]}, which this machine lacks. Run this on "
+            "Databricks, or use the s3://, gs:// or abfss:// path behind it."
+        )
+    return path
