@@ -9,11 +9,18 @@ from hypothesis import HealthCheck, settings
 
 import sisg_spark
 from tests.support import texts
+from tests.support.job import SETTINGS, Job
 
 os.environ |= {
     "SPARK_LOCAL_IP": "127.0.0.1",
     "PYSPARK_PYTHON": sys.executable,
+    # No cloud client may look for credentials beyond this machine, or find the developer's.
     "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AWS_CONFIG_FILE": os.devnull,
+    "GCE_METADATA_HOST": "127.0.0.1:9",
+    "GCE_METADATA_IP": "127.0.0.1:9",
+    "IDENTITY_ENDPOINT": "http://127.0.0.1:9",
 }
 settings.register_profile(
     "seeded",
@@ -138,3 +145,19 @@ def other_large_model(train, large_corpus, large_model, tmp_path_factory):
     """A later run than `large_model`'s."""
     train(large_corpus, path := tmp_path_factory.mktemp("large") / "model", seed=1)
     return path
+
+
+@pytest.fixture(scope="session")
+def generations(train, corpus, tmp_path_factory):
+    """Four models of one corpus, oldest first."""
+    paths = [tmp_path_factory.mktemp("generation") / "model" for _ in range(4)]
+    for seed, path in enumerate(paths):
+        train(corpus, path, seed=seed)
+    return paths
+
+
+@pytest.fixture(scope="session")
+def job(train, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("job")
+    corpus = texts.write(folder / "corpus.txt", texts.lines(150_000, rare_words=500))
+    return Job(corpus, train(corpus, folder / "model", **SETTINGS).version)

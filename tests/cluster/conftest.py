@@ -1,35 +1,6 @@
-from dataclasses import dataclass
-from pathlib import Path
-
 import pytest
 
-from tests.support import texts
-from tests.support.commands import PROJECT, start
-from tests.support.servers import LOOPBACK, Standalone
-
-# Each of the last rounds lasts long enough to be interrupted in its middle.
-SETTINGS = {"dim": 64, "epochs": 2, "rounds_per_epoch": 1, "workers": 2, "threads": 1}
-SETTINGS |= {"frequent_threshold": 0, "negatives": 15, "window": 8}
-
-
-@dataclass
-class Job:
-    corpus: Path
-    version: str  # of the model that an undisturbed local run gives
-
-    def start(self, master, output, *more, conf=(), env=None, **changes):
-        settings = {"input": self.corpus, "output": output, **SETTINGS, **changes}
-        flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
-        conf = [f"spark.driver.host={LOOPBACK}", "spark.ui.enabled=false", *conf]
-        spark = ["--master", master, *(part for setting in conf for part in ("--conf", setting))]
-        return start("spark-submit", *spark, PROJECT / "jobs" / "train.py", *flags, *more, env=env)
-
-
-@pytest.fixture(scope="session")
-def job(train, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("job")
-    corpus = texts.write(folder / "corpus.txt", texts.lines(150_000, rare_words=500))
-    return Job(corpus, train(corpus, folder / "model", **SETTINGS).version)
+from tests.support.servers import Standalone
 
 
 @pytest.fixture(scope="session")

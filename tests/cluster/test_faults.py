@@ -137,4 +137,4 @@ def test_a_full_disk_leaves_the_old_model_and_the_run_resumes(
     assert code == 0, out
     assert re.search(r"Resuming after round (\d+) of \1", out)
     assert sisg_spark.load(output).version == job.version
-    assert not (tmp_path / "work").exists()
+    assert not list((tmp_path / "work").iterdir())

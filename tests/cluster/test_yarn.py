@@ -8,9 +8,9 @@ import pytest
 from hdfs_native import Client
 
 import sisg_spark
-from tests.cluster.conftest import SETTINGS
 from tests.support.commands import finish, kill_tree, sisg, start, wait_for
 from tests.support.hadoop import Hadoop
+from tests.support.job import SETTINGS
 from tests.support.recipes import conf, recipe
 
 pytestmark = pytest.mark.clusters

@@ -1,8 +1,6 @@
 import json
 import pickle
 import shutil
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,8 +8,7 @@ import sisg_spark
 from sisg_spark import SisgError
 from sisg_spark.model.root import Root
 from sisg_spark.release import publish as publishing
-from tests.support.commands import finish, sisg, start
-from tests.support.servers import s3_server
+from tests.support.commands import sisg
 
 
 @pytest.fixture(scope="module")
@@ -168,52 +165,3 @@ def test_nothing_else_is_written_into_a_root_or_taken_for_one(root, generations,
     assert "Nothing has been published" in sisg("prune", tmp_path / "absent").err
     max(root.glob("pointer/*")).write_text("{")
     assert "Delete it" in sisg("nearest", root, "cello").err
-
-
-@pytest.fixture(params=["disk", pytest.param("s3", marks=pytest.mark.slow)])
-def place(request, tmp_path, monkeypatch):
-    if request.param == "disk":
-        yield tmp_path / "place"
-        return
-    with s3_server("bucket") as endpoint:
-        keys = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy"}
-        for name, value in (
-            keys | {"AWS_ENDPOINT_URL": endpoint, "AWS_REGION": "eu-west-1"}
-        ).items():
-            monkeypatch.setenv(name, value)
-        yield "s3://bucket/words"
-
-
-def test_overlapping_publishes_end_with_the_newest_and_readers_see_complete_models(
-    place, generations, names
-):
-    vectors = {
-        name: sisg_spark.load(p).vectors(["celo"]).tolist()
-        for name, p in zip(names, generations, strict=True)
-    }
-    assert sisg("publish", generations[0], "--to", place).code == 0
-    done, seen = threading.Event(), []
-
-    def read():
-        while not done.wait(0.02):
-            model = sisg_spark.load(place)
-            assert model.vectors(["celo"]).tolist() == vectors[model.version]
-            seen.append(names.index(model.version))
-
-    with ThreadPoolExecutor(1) as pool:
-        reader = pool.submit(read)
-        racing = [start("sisg", "publish", path, "--to", place) for path in generations[:0:-1]]
-        outcomes = [finish(process) for process in racing]
-        done.set()
-        reader.result()
-    assert outcomes[0].code == 0, outcomes
-    assert all(each.code == 0 or (each.code == 3 and "older" in each.err) for each in outcomes)
-    assert seen == sorted(seen) != []
-    assert sisg_spark.load(place).version == names[3]
-    assert "older" in sisg("publish", generations[1], "--to", place).err
-
-    for path in generations[1:]:
-        sisg("publish", path, "--to", place, "--force")
-    assert json.loads(sisg("prune", place, "--keep-days", 0, "--json").out)["pruned"] == names[:2]
-    assert sisg("rollback", place).code == 0
-    assert sisg_spark.load(place).version == names[2]

@@ -61,10 +61,10 @@ def test_a_silent_holder_elsewhere_is_replaced(new_lease, tmp_path, monkeypatch,
     monkeypatch.setattr(lease, "TIMEOUT_SECONDS", 0.2)
     (tmp_path / "lease").mkdir()
     holder = {"host": "far", "kernel": "another", "process": 1, "time": time.time()}
-    (tmp_path / "lease" / "0-old").write_text(json.dumps(holder))
+    (tmp_path / "lease" / f"{0:020}-{0:012}").write_text(json.dumps(holder))
     successor = new_lease()
     successor.acquire()
-    assert not (tmp_path / "lease" / "0-old").exists()
+    assert not (tmp_path / "lease" / f"{0:020}-{0:012}").exists()
     assert "far" in caplog.messages[0]
     successor.release()
 

@@ -1,9 +1,13 @@
+import os
+
 import pytest
 
 from sisg_spark import Settings, SisgError
 from sisg_spark.spark.session import locate
-from sisg_spark.storage import location
 from sisg_spark.storage.location import Location
+
+AZURE = "box@account.dfs.core.windows.net"
+ON_HDFS = {"fs.defaultFS": "hdfs://names:8020"}
 
 
 @pytest.mark.parametrize(
@@ -13,39 +17,51 @@ from sisg_spark.storage.location import Location
         ("file:///a%20b", "/a b"),
         ("file:/a", "/a"),
         ("s3a://bucket/a/", "s3://bucket/a"),
+        ("S3N://bucket//a", "s3://bucket/a"),
+        ("gs://bucket/a", "gs://bucket/a"),
+        (f"abfss://{AZURE}/a", f"abfss://{AZURE}/a"),
+        ("abfs://account.dfs.core.windows.net/box/a", f"abfs://{AZURE}/a"),
         ("hdfs://host:8020/a", "hdfs://host:8020/a"),
+        ("hdfs:/a", "hdfs://names:8020/a"),
+        ("hdfs:///a", "hdfs://names:8020/a"),
     ],
 )
 def test_spellings_of_a_path(name, meant):
+    assert str(Location.of(name, ON_HDFS.get)) == meant
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [("dbfs:/a", "/dbfs/a"), ("dbfs:///a", "/dbfs/a"), ("dbfs:/Volumes/c/s", "/Volumes/c/s")],
+)
+def test_databricks_paths_mean_its_mounts(name, meant, monkeypatch):
+    monkeypatch.setattr(os.path, "isdir", {"/dbfs", "/Volumes"}.__contains__)
     assert str(Location.of(name)) == meant
 
 
-def test_an_unknown_store_is_refused():
-    with pytest.raises(SisgError, match="Cannot open nowhere://host"):
-        Location.of("nowhere://host/a").exists()
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [
+        ("nowhere://host/a", "scheme is unknown. Use s3://"),
+        ("adl:/a", "scheme is unknown"),
+        ("s3a:/bucket/a", "Write s3a://BUCKET/PATH"),
+        ("wasbs://box/a", "Write wasbs://CONTAINER@ACCOUNT"),
+        ("hdfs:/a", "set HADOOP_CONF_DIR"),
+        ("dbfs:/a", "needs Databricks' mount /dbfs"),
+    ],
+)
+def test_what_cannot_be_reached_is_refused_with_the_remedy(name, remedy):
+    with pytest.raises(SisgError, match=remedy):
+        Location.of(name, {}.get)
 
 
-def test_s3_options_reach_the_client(spark, monkeypatch):
-    given = {}
-    monkeypatch.setattr(location.arrow_fs, "S3FileSystem", lambda **options: given.update(options))
-    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
-    monkeypatch.setenv("AWS_REGION", "overridden")
-    locate(spark, "s3a://mocked/a", Settings(s3_region="eu-west-1", s3_role="a-role"))._resolve()
-    assert given == {
-        "endpoint_override": "http://127.0.0.1:9",
-        "region": "eu-west-1",
-        "role_arn": "a-role",
-    }
-
-
-def test_a_failed_replacement_leaves_the_old_file_and_no_draft(tmp_path):
-    def fail_halfway():
-        with file.replacing() as stream:
-            stream.write(b"half")
-            raise OSError("full")
-
-    file = Location.of(tmp_path / "file")
-    file.write(b"old")
-    with pytest.raises(OSError, match="full"):
-        fail_halfway()
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+@pytest.mark.parametrize("default", ["hdfs://names:8020", "hdfs://names:8020/", "gs://bucket"])
+def test_a_bare_path_is_in_the_default_file_system(spark, default):
+    hadoop, store = spark.sparkContext._jsc.hadoopConfiguration(), default.rstrip("/")
+    spark.conf.get("fs.defaultFS", None)  # the session's first use opens the default file system
+    hadoop.set("fs.defaultFS", default)
+    try:
+        found = [str(locate(spark, path, Settings())) for path in ("/a", "a", "file:/a")]
+    finally:
+        hadoop.set("fs.defaultFS", "file:///")
+    assert found == [f"{store}/a", f"{store}/user/{spark.sparkContext.sparkUser()}/a", "/a"]

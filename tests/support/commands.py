@@ -69,7 +69,7 @@ def kill_tree(process):
     process.communicate()
 
 
-def wait_for(condition, process=None, seconds=200):
+def wait_for(condition, process=None, seconds=200, pause=0.01):
     deadline = time.monotonic() + seconds
     while True:
         with contextlib.suppress(OSError):
@@ -77,4 +77,4 @@ def wait_for(condition, process=None, seconds=200):
                 return found
         assert process is None or process.poll() is None, process.communicate()
         assert time.monotonic() < deadline, "the awaited moment never came"
-        time.sleep(0.01)
+        time.sleep(pause)

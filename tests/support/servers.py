@@ -75,17 +75,3 @@ class Standalone:
             return (
                 json.load(page) if "json" in page.headers["Content-Type"] else {"aliveworkers": 0}
             )
-
-
-@contextlib.contextmanager
-def s3_server(bucket):
-    """Yield the endpoint of a moto server that has one bucket."""
-    port = free_port()
-    process = start("moto_server", "-H", LOOPBACK, "-p", port, **QUIET)
-    try:
-        wait_for_port(port, process)
-        endpoint = f"http://{LOOPBACK}:{port}"
-        urllib.request.urlopen(urllib.request.Request(f"{endpoint}/{bucket}", method="PUT")).close()
-        yield endpoint
-    finally:
-        kill_tree(process)

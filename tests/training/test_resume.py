@@ -59,8 +59,8 @@ def test_on_request_the_encoded_corpus_is_finished(interrupted, train, corpus, t
 def test_a_round_that_overshoots_is_merged_again(train_here, corpus, tmp_path, monkeypatch, capsys):
     merge = RoundLoop._merge
 
-    def overshoots(loop, snapshot, attempt, deltas):
-        outcome = merge(loop, snapshot, attempt, deltas)
+    def overshoots(loop, name, snapshot, attempt, deltas):
+        outcome = merge(loop, name, snapshot, attempt, deltas)
         is_bad = attempt.folder.startswith("round-3-") and attempt.damping < 10
         return outcome._replace(loss=9.0) if is_bad else outcome
 
@@ -74,8 +74,8 @@ def test_a_round_that_overshoots_is_merged_again(train_here, corpus, tmp_path, m
 def test_a_blow_up_keeps_the_last_good_round(train_here, corpus, tmp_path, monkeypatch):
     merge = RoundLoop._merge
 
-    def blows_up(loop, snapshot, attempt, deltas):
-        outcome = merge(loop, snapshot, attempt, deltas)
+    def blows_up(loop, name, snapshot, attempt, deltas):
+        outcome = merge(loop, name, snapshot, attempt, deltas)
         return outcome._replace(norm=float("nan")) if "round-2-" in attempt.folder else outcome
 
     monkeypatch.setattr(RoundLoop, "_merge", blows_up)

@@ -1,0 +1,36 @@
+import contextlib
+from functools import cache
+
+import pytest
+
+from sisg_spark.storage.location import Location, unique
+from tests.support import stores
+
+ON_SERVERS = ["s3", "gcs", "azure", "hdfs"]
+
+
+@pytest.fixture(scope="package")
+def servers(tmp_path_factory):
+    """Start each kind of server when it is first asked for."""
+    with contextlib.ExitStack() as stack:
+        yield cache(
+            lambda kind: stack.enter_context(getattr(stores, kind)(tmp_path_factory.mktemp(kind)))
+        )
+
+
+@pytest.fixture(
+    params=["disk", *(pytest.param(kind, marks=pytest.mark.clusters) for kind in ON_SERVERS)]
+)
+def server(request, servers, tmp_path_factory, monkeypatch):
+    """A store, which this process and its children know only from Hadoop's settings."""
+    server = servers(request.param)
+    for name, value in server.site(tmp_path_factory.mktemp("conf")).items():
+        monkeypatch.setenv(name, value)
+    if proxy := server.proxy:
+        proxy.fault, proxy.requests, proxy.most_at_once = lambda request: None, [], 0
+    return server
+
+
+@pytest.fixture
+def place(server):
+    return Location.of(f"{server.url}/{unique()}").make_folder()

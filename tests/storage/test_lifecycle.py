@@ -1,0 +1,115 @@
+"""A model's whole life on every store. Only Hadoop's settings say how to reach it."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow.parquet as pq
+import pytest
+
+import sisg_spark
+from sisg_spark.model.format import read_manifest
+from tests.support.commands import finish, kill_tree, run, sisg, start, wait_for
+
+QUERY = """
+import json, sys, sisg_spark
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.getOrCreate()
+sisg_spark.register(spark, sys.argv[1])
+print("found", json.dumps(spark.sql("SELECT sisg_vector('celo') FROM range(1)").first()[0]))
+"""
+
+
+def files(place):
+    return [entry.name for entry in place.entries(recursive=True) if entry.size is not None]
+
+
+@pytest.mark.slow
+def test_training_is_killed_resumes_and_overwrites_among_the_users_files(
+    server, place, job, model_path, tmp_path
+):
+    theirs = ["text/a/1.txt", "text/b/2.txt", "text/b/notes.md", "work/data/deep/file"]
+    lines = job.corpus.read_bytes().splitlines(keepends=True)
+    contents = [b"".join(lines[:70_000]), b"".join(lines[70_000:]), b"notes " * 99, b"mine"]
+    for name, content in zip(theirs, contents, strict=True):
+        (place / name).parent.make_folder()
+        (place / name).write(content)
+    output = place / "model"
+    assert sisg("compress", model_path, "--output", output).code == 0
+    old = sisg_spark.load(str(output)).version
+    places = {"input": f"{place}/text/*/*.txt", "work_dir": place / "work"}
+
+    def is_in_last_round():
+        [folder] = [each.name for each in (place / "work").entries() if each.name != "data"] or "x"
+        saved = json.loads((place / "work" / folder / "checkpoint.json").read())
+        return len(saved["rounds"]) >= len(saved["run"]["plan"]["rounds"]) - 2
+
+    process = job.start("local[2]", output, "--overwrite", **places)
+    wait_for(is_in_last_round, process, pause=0.1)
+    kill_tree(process)
+    assert sisg_spark.load(str(output)).version == old
+
+    code, out, _ = finish(job.start("local[2]", output, "--overwrite", **places))
+    assert (code, "Resuming after round" in out) == (0, True), out
+    model = sisg_spark.load(str(output))
+    assert model.version == job.version
+    ours = [f"model/{file.path}" for file in read_manifest(output).files]
+    assert files(place) == sorted([*theirs, *ours, "model/manifest.json"])
+    with (place / next(name for name in ours if "/words/" in name)).open() as file:
+        assert pq.read_table(file)["word"].to_pylist() == model.words
+
+    # The executor is a process of its own, which has neither the settings nor a cached copy.
+    (tmp_path / "query.py").write_text(QUERY)
+    own = {"HADOOP_CONF_DIR": tmp_path, "SISG_CACHE_DIR": tmp_path / "cache"}
+    conf = [f"spark.executorEnv.{name}={value}" for name, value in own.items()]
+    conf = [part for each in [*conf, "spark.ui.enabled=false"] for part in ("--conf", each)]
+    submit = ["--master", "local-cluster[1,1,1024]", *conf, tmp_path / "query.py", output]
+    code, out, _ = run("spark-submit", *submit)
+    assert code == 0, out
+    found = json.loads(out.partition("found ")[2].splitlines()[0])
+    assert found == pytest.approx(model.vectors(["celo"])[0])
+    assert list(tmp_path.glob("cache/models/*/vectors.npy"))
+
+
+def test_a_model_is_exported_to_and_imported_from_the_store(place, model_path, model):
+    assert sisg("export", model_path, "--output", place / "words.bin").code == 0
+    assert sisg("export", model_path, "--output", place / "words.bin").code == 2
+    assert sisg("import", place / "words.bin", "--output", place / "model").code == 0
+    imported = sisg_spark.load(str(place / "model"))
+    assert imported.vectors(["celo"]) == pytest.approx(model.vectors(["celo"]), abs=1e-5)
+    assert [entry.name for entry in place.entries()] == ["model", "words.bin"]
+
+
+def test_overlapping_publishes_end_with_the_newest_and_readers_see_complete_models(
+    place, generations
+):
+    root, models = str(place / "words"), [sisg_spark.load(path) for path in generations]
+    names = [model.version for model in models]
+    vectors = {model.version: model.vectors(["celo"]).tolist() for model in models}
+    assert sisg("publish", generations[0], "--to", root).code == 0
+    done, seen = threading.Event(), []
+
+    def read():
+        while not done.wait(0.05):
+            model = sisg_spark.load(root)
+            assert model.vectors(["celo"]).tolist() == vectors[model.version]
+            seen.append(names.index(model.version))
+
+    with ThreadPoolExecutor(1) as pool:
+        reader = pool.submit(read)
+        racing = [start("sisg", "publish", path, "--to", root) for path in generations[:0:-1]]
+        outcomes = [finish(process) for process in racing]
+        done.set()
+        reader.result()
+    assert outcomes[0].code == 0, outcomes
+    assert all(each.code == 0 or (each.code == 3 and "older" in each.err) for each in outcomes)
+    assert seen == sorted(seen) != []
+    assert sisg_spark.load(root).version == names[3]
+    assert "older" in sisg("publish", generations[1], "--to", root).err
+
+    for path in generations[1:]:
+        sisg("publish", path, "--to", root, "--force")
+    assert json.loads(sisg("prune", root, "--keep-days", 0, "--json").out)["pruned"] == names[:2]
+    assert [entry.name for entry in (place / "words/versions").entries()] == sorted(names[2:])
+    assert sisg("rollback", root).code == 0
+    assert sisg_spark.load(root).version == names[2]

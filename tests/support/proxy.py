@@ -1,0 +1,82 @@
+"""An HTTP proxy on loopback that stands before a store's server, and fails on request."""
+
+import contextlib
+import http.client
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+
+from tests.support.servers import LOOPBACK
+
+DROP = 0  # a fault that closes the connection with no answer
+
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    headers: dict
+    time: float
+
+
+class Proxy:
+    """`fault` returns the status with which to answer a request, or None to pass it on."""
+
+    def __init__(self, port, renamed=None):
+        self.fault, self.requests, self.most_at_once = lambda request: None, [], 0
+        self._port, self._renamed, self._open = port, renamed or {}, []
+
+    def __enter__(self):
+        answer = self._answer
+
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+            def log_message(self, *_):
+                pass
+
+            def handle(self):
+                with contextlib.suppress(ConnectionError):  # tests kill clients
+                    super().handle()
+
+        for method in ("GET", "HEAD", "PUT", "POST", "DELETE"):
+            setattr(Handler, f"do_{method}", lambda handler: answer(handler))
+        ThreadingHTTPServer.request_queue_size = 128
+        self._server = ThreadingHTTPServer((LOOPBACK, 0), Handler)
+        self.url = f"http://{LOOPBACK}:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *failure):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def _answer(self, handler):
+        headers = {self._renamed.get(k.lower(), k.lower()): v for k, v in handler.headers.items()}
+        request = Request(handler.command, handler.path, headers, time.monotonic())
+        self.requests.append(request)
+        self._open.append(request)
+        self.most_at_once = max(self.most_at_once, len(self._open))
+        body = handler.rfile.read(int(headers.get("content-length", 0)))
+        status = self.fault(request)
+        answer = (status, [("Content-Length", "0")], b"")
+        status, headers, body = self._pass_on(request, body) if status is None else answer
+        self._open.remove(request)
+        if status == DROP:
+            handler.close_connection = True
+            return
+        handler.send_response_only(status)
+        for name, value in headers:
+            handler.send_header(name, value)
+        handler.end_headers()
+        handler.wfile.write(body)
+
+    def _pass_on(self, request, body):
+        with contextlib.closing(http.client.HTTPConnection(LOOPBACK, self._port)) as server:
+            server.request(request.method, request.path, body, request.headers)
+            response = server.getresponse()
+            body, headers = response.read(), response.getheaders()
+        if response.getheader("Transfer-Encoding"):
+            headers = [each for each in headers if each[0].lower() != "transfer-encoding"]
+            headers.append(("Content-Length", str(len(body))))
+        return response.status, headers, body

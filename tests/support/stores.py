@@ -1,0 +1,141 @@
+"""A server for each store, and the Hadoop settings with which Spark would reach it."""
+
+import base64
+import contextlib
+import hmac
+import json
+import urllib.request
+from dataclasses import dataclass, field
+from email.utils import formatdate
+from xml.sax.saxutils import escape
+
+import botocore.session
+
+from tests.support.commands import BIN, PROJECT, kill_tree, start, wait_for
+from tests.support.hadoop import Hadoop
+from tests.support.proxy import Proxy
+from tests.support.servers import LOOPBACK, QUIET, free_port, wait_for_port
+
+SERVERS = PROJECT / ".servers"
+AZURE_KEY = base64.b64encode(b"dummy").decode()
+
+
+@dataclass
+class Server:
+    url: str  # of its bucket
+    conf: dict = field(default_factory=dict)
+    proxy: Proxy | None = None
+
+    def site(self, folder):
+        """Write the settings as a cluster has them, and return the variable that names them."""
+        folder.mkdir(parents=True, exist_ok=True)
+        properties = "".join(
+            f"<property><name>{key}</name><value>{escape(value)}</value></property>"
+            for key, value in self.conf.items()
+        )
+        (folder / "core-site.xml").write_text(f"<configuration>{properties}</configuration>")
+        return {"HADOOP_CONF_DIR": str(folder)}
+
+
+@contextlib.contextmanager
+def disk(folder):
+    yield Server(str(folder))
+
+
+@contextlib.contextmanager
+def s3(folder):
+    """SeaweedFS, which checks signatures. The key `reader` may not write."""
+    with _seaweed(folder, anonymous=[]) as port, Proxy(port) as proxy:
+        conf = {"endpoint": proxy.url, "endpoint.region": "eu-west-1"}
+        conf |= {"access.key": "writer", "secret.key": "dummy"}
+        yield Server("s3a://bucket", {f"fs.s3a.{k}": v for k, v in conf.items()}, proxy)
+
+
+@contextlib.contextmanager
+def gcs(folder):
+    """Google's XML API is S3's with other names for its headers. Its emulators lack most of it."""
+    renamed = {"x-goog-copy-source": "x-amz-copy-source"}
+    with _seaweed(folder, anonymous=["Admin"]) as port, Proxy(port, renamed) as proxy:
+        conf = {"fs.gs.storage.root.url": proxy.url, "fs.gs.auth.type": "UNAUTHENTICATED"}
+        yield Server("gs://bucket", conf, proxy)
+
+
+@contextlib.contextmanager
+def azure(folder):
+    """Microsoft's Azurite, which checks signatures and has no hierarchical namespace."""
+    port, program = free_port(), SERVERS / "npm" / "node_modules" / ".bin" / "azurite-blob"
+    flags = ["--blobHost", LOOPBACK, "--blobPort", port, "--location", folder]
+    flags += ["--silent", "--disableTelemetry", "--skipApiVersionCheck"]
+    env = {"AZURITE_ACCOUNTS": f"account:{AZURE_KEY}"}
+    with _running(port, program, *flags, env=env), Proxy(port) as proxy:
+        _make_container(port)
+        conf = {"abfs.endpoint": proxy.url.removeprefix("http://"), "always.use.https": "false"}
+        conf["account.key.account.dfs.core.windows.net"] = AZURE_KEY
+        url = "abfss://bucket@account.dfs.core.windows.net"
+        yield Server(url, {f"fs.azure.{k}": v for k, v in conf.items()}, proxy)
+
+
+@contextlib.contextmanager
+def hdfs(folder):
+    with Hadoop(folder) as hadoop:
+        yield Server(hadoop.url)
+
+
+@contextlib.contextmanager
+def moto():
+    """Yield a proxy before moto, which has AWS's token service as well as S3."""
+    port = free_port()
+    with _running(port, BIN / "moto_server", "-H", LOOPBACK, "-p", port), Proxy(port) as proxy:
+        region = {"LocationConstraint": "eu-west-1"}
+        s3_client(proxy.url).create_bucket(Bucket="bucket", CreateBucketConfiguration=region)
+        yield proxy
+
+
+def s3_client(endpoint):
+    keys = {"aws_access_key_id": "writer", "aws_secret_access_key": "dummy"}
+    return botocore.session.Session().create_client(
+        "s3", "eu-west-1", endpoint_url=endpoint, **keys
+    )
+
+
+@contextlib.contextmanager
+def _running(port, program, *flags, **options):
+    assert program.exists(), f"{program.name} is not installed. Run `make test-clusters`."
+    process = start(program, *flags, **options, **QUIET)
+    try:
+        wait_for_port(port, process)
+        yield process
+    finally:
+        kill_tree(process)
+
+
+@contextlib.contextmanager
+def _seaweed(folder, anonymous):
+    rights = {"writer": ["Admin"], "reader": ["Read", "List"]}
+    identities = [
+        {"name": key, "credentials": [{"accessKey": key, "secretKey": "dummy"}], "actions": actions}
+        for key, actions in rights.items()
+    ]
+    identities += [{"name": "anonymous", "actions": anonymous}] if anonymous else []
+    (folder / "s3.json").write_text(json.dumps({"identities": identities}))
+    roles = ("master", "volume", "filer", "s3")
+    ports = {f"{role}.port{kind}": free_port() for role in roles for kind in ("", ".grpc")}
+    flags = {"dir": folder, "ip": LOOPBACK, "ip.bind": LOOPBACK, "s3.config": folder / "s3.json"}
+    flags |= {"s3.port.iceberg": 0, "master.telemetry": "false", "volume.max": 100}
+    flags |= {"master.volumeSizeLimitMB": 2000, "master.raftHashicorp": "true"}
+    arguments = ["server", "-s3", *(f"-{key}={value}" for key, value in (flags | ports).items())]
+    port = ports["s3.port"]
+    with _running(port, SERVERS / "conda" / "bin" / "weed", *arguments, cwd=folder) as process:
+        client = s3_client(f"http://{LOOPBACK}:{port}")
+        wait_for(lambda: client.create_bucket(Bucket="bucket"), process)
+        yield port
+
+
+def _make_container(port):
+    headers = {"x-ms-date": formatdate(usegmt=True), "x-ms-version": "2021-08-06"}
+    lines = ["PUT", *[""] * 11, *(f"{name}:{value}" for name, value in headers.items())]
+    signed = "\n".join([*lines, "/account/account/bucket", "restype:container"])
+    signature = hmac.digest(base64.b64decode(AZURE_KEY), signed.encode(), "sha256")
+    headers["Authorization"] = f"SharedKey account:{base64.b64encode(signature).decode()}"
+    url = f"http://{LOOPBACK}:{port}/account/bucket?restype=container"
+    urllib.request.urlopen(urllib.request.Request(url, headers=headers, method="PUT")).close()
