@@ -128,7 +128,13 @@ def borrow_gcs(bucket: str, conf: Conf) -> Options:
 def connect_gcs(url: str, options: Options) -> Store:
     from obstore.store import GCSStore
 
-    return _store(url, GCSStore, url.partition("://")[2].rpartition("@")[2], options, _GCS_REMEDY)
+    def no_token() -> dict[str, Any]:
+        """Even when told not to sign, obstore would look for credentials before a write."""
+        return {"token": "", "expires_at": None}
+
+    bucket = url.partition("://")[2].rpartition("@")[2]
+    provider = no_token if "skip_signature" in options else None
+    return _store(url, GCSStore, bucket, options, _GCS_REMEDY, credential_provider=provider)
 
 
 def borrow_azure(authority: str, conf: Conf) -> Options:

@@ -127,7 +127,7 @@ class ObjectStore:
             return FileNotFoundError(errno.ENOENT, "No such file", name)
         if status in (401, 403) or re.search("token request|[Cc]redential", text):
             return PermissionError(errno.EACCES, f"Access denied. {self._remedy} ({cause})", name)
-        if status == 416:
+        if status == 416 or re.search("Wanted range starting|0--1/0", text):  # past the end
             return EOFError()
         is_final = 300 <= status < 500 and status not in (408, 409, 429) and "Timeout" not in text
         if is_final or isinstance(error, ValueError) or "redirect without" in text:

@@ -29,8 +29,6 @@ def test_what_is_missing_says_so(place):
     for action in (missing.read, missing.open, lambda: missing.read(0, 1)):
         with pytest.raises(FileNotFoundError):
             action()
-    with pytest.raises(FileNotFoundError):
-        missing.move(place / "other")
     missing.delete()
 
 

@@ -85,3 +85,13 @@ def test_both_of_azures_spellings_use_the_accounts_key(server, place, tmp_path, 
     )
     code, _, err = sisg("info", place)
     assert (code, "fs.azure.account.key" in err) == (2, True), err
+
+
+@pytest.mark.parametrize("server", ["gcs"], indirect=True)
+def test_a_service_accounts_key_signs_and_an_emulator_needs_none(server, place, monkeypatch):
+    (place / "signed").write(b"content")
+    monkeypatch.delenv("HADOOP_CONF_DIR")
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.proxy.url)
+    Location.of(f"{place}/unsigned").write(b"content")
+    signed, unsigned = (each.headers.get("x-unchecked", "") for each in server.proxy.requests)
+    assert (signed.count("."), unsigned.count(".")) == (2, 0)  # a JSON web token has three parts

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import hmac
 import json
+import subprocess
 import urllib.request
 from dataclasses import dataclass, field
 from email.utils import formatdate
@@ -53,11 +54,18 @@ def s3(folder):
 
 @contextlib.contextmanager
 def gcs(folder):
-    """Google's XML API is S3's with other names for its headers. Its emulators lack most of it."""
-    renamed = {"x-goog-copy-source": "x-amz-copy-source"}
+    """Google's XML API is S3's with other names for its headers. Its emulators lack most of it.
+
+    The client signs with a service account's key, but nothing checks that.
+    """
+    key = subprocess.run(["openssl", "genrsa"], check=True, capture_output=True, text=True).stdout
+    account = {"private_key": key, "private_key_id": "dummy", "client_email": "dummy@example.com"}
+    (folder / "account.json").write_text(json.dumps(account))
+    renamed = {"x-goog-copy-source": "x-amz-copy-source", "authorization": "x-unchecked"}
     with _seaweed(folder, anonymous=["Admin"]) as port, Proxy(port, renamed) as proxy:
-        conf = {"fs.gs.storage.root.url": proxy.url, "fs.gs.auth.type": "UNAUTHENTICATED"}
-        yield Server("gs://bucket", conf, proxy)
+        conf = {"storage.root.url": proxy.url}
+        conf["auth.service.account.json.keyfile"] = str(folder / "account.json")
+        yield Server("gs://bucket", {f"fs.gs.{k}": v for k, v in conf.items()}, proxy)
 
 
 @contextlib.contextmanager
