@@ -140,7 +140,10 @@ def _rounds_per_epoch(costs: Costs, workers: int, resources: Resources) -> int:
 
 
 def _rounds(epochs: int, per_epoch: int, workers: int) -> list[Round]:
-    """Give each of an epoch's rounds about as much learning: they lengthen as the rate falls."""
+    """Give each of an epoch's rounds about as much learning: they lengthen as the rate falls.
+
+    This takes the fall to be linear, as rounds/learning_rate.py makes it.
+    """
     rounds = []
     for epoch in range(epochs):
         edges = np.linspace(0, 1, per_epoch + 1)

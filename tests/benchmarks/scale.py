@@ -1,6 +1,6 @@
 """How time and memory grow with executors, text, vocabulary and distinct tokens.
 
-scale.py executors|workers|small|vocabulary|preparing|awkward|importing CORPUS
+scale.py executors|workers|small|routes|vocabulary|preparing|awkward|importing CORPUS
 """
 
 import argparse
@@ -33,6 +33,23 @@ with open_session("local[2]", catalog=False, verbose=False) as spark:
     corpus.vocabulary(Subwords(3, 6, 2_000_000)), corpus.streams
     seconds = time.perf_counter() - started
 print(f"{text.tokens:,} tokens in {seconds:.1f} s: {text.tokens / seconds / 2:,.0f} a core-second")
+"""
+ROUTES = """
+import sys, time
+from functools import partial
+from sisg_spark import Settings
+from sisg_spark.spark.cluster import Cluster, RddCluster
+from sisg_spark.spark.input import read
+from sisg_spark.spark.session import open_session
+from sisg_spark.storage.location import Location
+from sisg_spark.training.driver import train_model
+settings = Settings(dim=100, workers=2, overwrite=True)
+with open_session("local[2]", catalog=False, verbose=False) as spark:
+    for route in [RddCluster, Cluster] * 3:
+        started, cluster = time.perf_counter(), route(spark)
+        source = partial(read, cluster, [sys.argv[1]], ours=[])
+        rounds = len(train_model(cluster, source, Location.of(sys.argv[2]), settings).rounds)
+        print(f"{route.__name__}: {rounds} rounds in {time.perf_counter() - started:.1f} s")
 """
 COUNT = """
 import sys
@@ -88,6 +105,12 @@ def small(corpus, folder):
         counting = measure(*submit, folder / "count.py", folder / "text").seconds
         training = train(folder / "text", folder / "model")[0].seconds
         print(f"{training:.1f} s against {counting:.1f} s: {training / counting:.2f}x")
+
+
+def routes(corpus, folder):
+    """Tasks as RDDs against tasks as DataFrames, which Connect needs, on the same session."""
+    (folder / "text").write_bytes(corpus.read_bytes()[:1_000_000])
+    print(measure(sys.executable, "-c", ROUTES, folder / "text", folder / "model").output)
 
 
 def write_random_words(path, words, repeats):
@@ -154,7 +177,7 @@ def importing(_, folder):
 
 
 if __name__ == "__main__":
-    every = (executors, workers, small, vocabulary, preparing, awkward, importing)
+    every = (executors, workers, small, routes, vocabulary, preparing, awkward, importing)
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)

@@ -79,3 +79,14 @@ def test_a_bucket_that_does_not_exist_is_a_mistake(server, model_path):
     absent = Location.of(server.url.replace("bucket", "absent")) / "root"
     code, _, err = sisg("publish", model_path, "--to", absent)
     assert (code, "does not exist. Check its name" in err) == (2, True), err
+
+
+@pytest.mark.parametrize("server", ["s3"], indirect=True)
+def test_an_export_may_pass_5_gib(server, place, train_here, corpus, tmp_path):
+    train_here(corpus, tmp_path / "model", buckets=70_000_000)
+    assert sisg("export", tmp_path / "model", "--output", file := place / "words.bin").code == 0
+    size = file.stat().size
+    assert size > 70_000_000 * 20 * 4 > 5 << 30
+    assert any(file.read(size - 80, 80))  # the last word's context vector
+    assert not any("x-amz-copy-source" in request.headers for request in server.proxy.requests)
+    file.delete()

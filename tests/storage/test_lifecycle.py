@@ -24,7 +24,8 @@ def files(place):
     return [entry.name for entry in place.entries(recursive=True) if entry.size is not None]
 
 
-@pytest.mark.slow
+@pytest.mark.clusters
+@pytest.mark.parametrize("server", ["s3", "gcs", "azure", "hdfs"], indirect=True)
 def test_training_is_killed_resumes_and_overwrites_among_the_users_files(
     server, place, job, model_path, tmp_path
 ):

@@ -1,0 +1,29 @@
+"""Which failures of a real job are worth a retry."""
+
+import os
+
+import pytest
+
+from sisg_spark import SisgError
+from sisg_spark.spark.cluster import Cluster, RddCluster
+
+
+@pytest.mark.parametrize("route", [RddCluster, Cluster])
+@pytest.mark.parametrize(
+    ("error", "code", "message"),
+    [
+        (PermissionError(13, "Access denied"), 2, "Access denied"),
+        (ModuleNotFoundError("No module named 'numba'"), 2, "Python lacks numba"),
+        (OSError(5, "the store is away"), 75, "the store is away"),
+        (None, 75, "exited unexpectedly"),
+        (ZeroDivisionError("a fault of ours"), 1, "ZeroDivisionError: a fault of ours"),
+    ],
+)
+def test_only_a_passing_failure_exits_with_75(spark, route, error, code, message):
+    def task(_):
+        raise error or os._exit(1)
+
+    with pytest.raises(SisgError, match=message) as caught:
+        route(spark).map("fail", task, [0])
+    assert caught.value.exit_code == code
+    assert len(str(caught.value).splitlines()) <= 2
