@@ -31,10 +31,10 @@ test-slow: java $(VENV)/.test $(OLD_SPARK)/.test
 	"$(BIN)/python" -m pytest -m "slow and not clusters"
 	PATH="$(abspath $(OLD_SPARK))/bin:$$PATH" $(OLD_SPARK)/bin/python -m pytest -m "not slow and not clusters" $(ON_OLD_SPARK)
 
-test-clusters: java servers $(VENV)/.test $(AIRFLOW)/.installed
+test-clusters: java servers $(VENV)/.test $(OLD_SPARK)/.test $(AIRFLOW)/.installed
 	"$(BIN)/python" -m pytest -m clusters
 
-servers: $(SERVERS)/conda/.installed $(SERVERS)/npm/.installed $(SERVERS)/hadoop/.installed
+servers: $(patsubst %,$(SERVERS)/%/.installed,conda npm hadoop connectors)
 
 lint: $(VENV)/.lint
 	"$(BIN)/ruff" check .
@@ -86,8 +86,8 @@ $(SERVERS)/npm/.installed: tests/servers/npm.txt
 	@npm install --loglevel=error --no-audit --no-fund --prefix $(@D) $$(cat $<)
 	@touch $@
 
-$(SERVERS)/hadoop/.installed: tests/servers/pom.xml
-	@$(call need,mvn,HDFS and YARN)
+$(SERVERS)/%/.installed: tests/servers/%.xml
+	@$(call need,mvn,Hadoop and the connectors)
 	@rm -rf $(@D)
 	@mvn --quiet --batch-mode --file $< -DoutputDirectory=$(abspath $(@D)) \
 		org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies

@@ -8,6 +8,11 @@ class SisgError(Exception):
 
     exit_code = 1
 
+    def __str__(self) -> str:
+        """Cut the middle out of a message that quotes a huge value. The remedy is at its end."""
+        text = super().__str__()
+        return text if len(text) <= 2000 else f"{text[:1200]} ... {text[-700:]}"
+
 
 class UsageError(SisgError, ValueError):
     """The settings, the input or a model file are wrong. The same command would fail again."""

@@ -139,8 +139,12 @@ class Settings:
         unset="by extension")
     column: tuple[str, ...] = setting((), INPUT, tuple,
         "A column of text or of tokens. May be given many times; optional if there is only one.")
+    header: bool | None = setting(None, INPUT, bool,
+        "Whether a CSV starts with the names of its columns.", unset="by its first rows")
+    delimiter: str | None = setting(None, INPUT, str,
+        "The character between a CSV's cells; \\t is a tab.", unset="by its first rows")
     where: str | None = setting(None, INPUT, str, "A SQL condition on the rows.", unset="none")
-    sample: float = setting(1.0, INPUT, float, "The fraction of the rows to use.", 1e-12, 1)
+    sample: float = setting(1.0, INPUT, float, "The fraction of the texts to use.", 1e-12, 1)
     encoding: str = setting("utf-8", INPUT, str,
         "Encoding of text files that have no byte-order mark.")
 
@@ -169,6 +173,10 @@ class Settings:
             )
         if self.maxn and not self.buckets:
             raise UsageError("buckets must be above 0 unless maxn is 0.")
+        if self.delimiter in ("\\t", "tab"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\\\r\n'):
+            raise UsageError(f"delimiter must be one character, such as ; not {self.delimiter!r}.")
         try:
             codecs.lookup(self.encoding)
             "a".encode(self.encoding)  # refuses codecs that are not for text
@@ -185,6 +193,22 @@ def recorded(settings: Settings) -> dict[str, Any]:
     """Return the settings that a model records and a resumed run shares. Threads may differ."""
     names = [name for name, rule in RULES.items() if rule.group in (MODEL, WORKERS)]
     return {name: getattr(settings, name) for name in names if name != "threads"}
+
+
+def check_input_flags(settings: Settings, formats: list[str]) -> None:
+    """Refuse a flag that applies to none of the input's formats. A DataFrame has none."""
+    asked = {name.lower() for name in settings.column} - {"value"}
+    applies = {
+        "format": bool(formats),
+        "header": "csv" in formats,
+        "delimiter": "csv" in formats,
+        "column": not asked or set(formats) != {"text"},
+    }
+    for name in (name for name in applies if getattr(settings, name) not in (None, ())):
+        if not applies[name]:
+            kind = " and ".join(formats) or "a table or a DataFrame"
+            hint = " If it is a CSV, add --format csv." if "text" in formats else ""
+            raise UsageError(f"{flag(name)} cannot apply: the input is {kind}.{hint}")
 
 
 def changed_since(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:

@@ -79,6 +79,20 @@ def train(spark):
     return train
 
 
+@pytest.fixture
+def stats_of(spark, tmp_path):
+    """Read any source. Equal fingerprints mean the same sentences, and so the same model."""
+    from sisg_spark.spark.cluster import cluster_of
+    from sisg_spark.spark.input import read
+    from sisg_spark.storage.location import Location
+
+    def stats_of(source, **settings):
+        folder = (Location.of(tmp_path) / "chunks").make_folder()
+        return read(cluster_of(spark), source, sisg_spark.Settings(**settings), folder, [])
+
+    return stats_of
+
+
 @pytest.fixture(scope="session")
 def train_here():
     """As `train`, on one file and with no JVM."""

@@ -3,7 +3,8 @@
 import argparse
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from sisg_spark.cli.options import add_command, add_set_flags, add_settings, read_sets, read_values
@@ -39,7 +40,10 @@ def add_commands(commands: Any) -> None:
 def _train(options: argparse.Namespace) -> None:
     """Train a model on Spark."""
     inputs, output, master, settings = _job(options, JOB_RULES | RULES)
-    with _session(master, settings, verbose=options.verbose) as spark:
+    from sisg_spark.training.early_checks import check_early
+
+    check = partial(check_early, inputs, output, settings)
+    with _session(master, settings, check, verbose=options.verbose) as spark:
         from sisg_spark.spark.training import run_training
         from sisg_spark.training.summary import Summary
 
@@ -56,7 +60,7 @@ def _sweep(options: argparse.Namespace) -> None:
 
     inputs, output, master, settings = _job(options, SWEEP_RULES)
     sweep = Sweep(options.experiment, settings, read_sets(options))
-    with _session(master, settings, verbose=options.verbose) as spark:
+    with _session(master, settings, None, verbose=options.verbose) as spark:
         from sisg_spark.spark.session import locate
         from sisg_spark.spark.training import run_sweep
 
@@ -80,10 +84,12 @@ def _job(
     return inputs or (), output or "model", master, settings
 
 
-def _session(master: str | None, settings: Settings, *, verbose: bool) -> Any:
+def _session(
+    master: str | None, settings: Settings, check: Callable[[str], None] | None, *, verbose: bool
+) -> Any:
     try:
         from sisg_spark.spark.session import open_session
     except ModuleNotFoundError as error:
         raise UsageError(f"Training needs {error.name}. Install it with pip.") from None
     log.debug("Starting Spark.")
-    return open_session(master, catalog=bool(settings.table), verbose=verbose)
+    return open_session(master, catalog=bool(settings.table), verbose=verbose, check=check)

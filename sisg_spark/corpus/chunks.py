@@ -4,10 +4,12 @@ Counting and encoding both read the chunks, so they agree even if the input chan
 """
 
 import io
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +17,11 @@ import pyarrow.compute as pc
 
 from sisg_spark.ragged import Ragged, runs
 from sisg_spark.settings import Settings
-from sisg_spark.sources.columns import is_list
-from sisg_spark.sources.decoding import cell_as_utf8
-from sisg_spark.sources.formats import reader_for, text_columns
-from sisg_spark.sources.splits import BLOCK_BYTES, Split, blocks
 from sisg_spark.storage.arrays import save_arrays
+from sisg_spark.storage.blocks import BLOCK_BYTES, blocks
+from sisg_spark.storage.decoding import to_utf8
 from sisg_spark.storage.location import Location
-from sisg_spark.text.strings import fingerprints, from_bytes, to_bytes, word_fingerprints
+from sisg_spark.text.strings import fingerprints, from_bytes, is_list, to_bytes, word_fingerprints
 from sisg_spark.text.tokenizers import LONGEST_TOKEN, TokenizerRules, Tokens, intern, too_long
 
 _ESCAPE = 0x1B
@@ -34,12 +34,17 @@ class InputStats:
     """Counts of what has been read. Those of several tasks add up."""
 
     chunks: list[str] = field(default_factory=list)
+    inputs: list[dict[str, Any]] = field(default_factory=list)  # as the manifest describes them
+    skipped_files: int = 0
+    rows: int = 0  # that passed --where
+    first_sentence: list[str] = field(default_factory=list)  # its start, as tokens
     sentences: int = 0
     tokens: int = 0  # with the over-long ones
     overlong_tokens: int = 0
     ready_made_tokens: int = 0
     unsegmented_tokens: int = 0  # that look like whole phrases
     records_without_text: int = 0
+    without_text_in: list[str] = field(default_factory=list)
     invalid_bytes: int = 0
     invalid_in: list[str] = field(default_factory=list)
     checksum: int = 0  # the sentences' fingerprints, summed, so that their order is irrelevant
@@ -49,7 +54,11 @@ class InputStats:
             total = getattr(self, name)
             total += getattr(other, name)
             setattr(self, name, total)
-        del self.invalid_in[1:]  # one example is enough
+        del (
+            self.invalid_in[1:],
+            self.without_text_in[1:],
+            self.first_sentence[1:],
+        )  # one example is enough
         self.checksum %= 2**64
 
     def note_invalid(self, count: int, source: object) -> None:
@@ -73,7 +82,7 @@ class InputStats:
                 "A file in another encoding needs --encoding."
             )
         if self.records_without_text:
-            yield f"{self.records_without_text:,} JSON record(s) lack the key of the text."
+            yield f"{self.records_without_text:,} record(s) lack {self.without_text_in[0]}."
         if self.overlong_tokens:
             yield f"Skipped {self.overlong_tokens:,} token(s) of over {LONGEST_TOKEN} characters."
         if self.unsegmented_tokens > self.tokens / 10:
@@ -83,25 +92,12 @@ class InputStats:
             )
 
 
-def read_files(folder: Location, settings: Settings, splits: list[Split]) -> InputStats:
-    """Tokenise some files, or parts of them."""
-    stats = InputStats()
-
-    def columns() -> Iterator[pa.Array]:
-        for split in splits:
-            reader = reader_for(split, settings)
-            yield from text_columns(reader)
-            stats.note_invalid(reader.invalid_bytes, reader.file)
-            stats.records_without_text += reader.records_without_text
-
-    stats.add(read_columns(folder, settings, columns()))
-    return stats
-
-
 def read_columns(folder: Location, settings: Settings, columns: Iterable[pa.Array]) -> InputStats:
     """Tokenise bytes of text, and take lists of tokens as they are."""
     stats = InputStats()
     tokenizer = TokenizerRules(settings.tokenizer, spell_digits=settings.spell_digits).tokenizer
+    if settings.sample < 1:
+        columns = (_sampled(column.drop_null(), settings) for column in columns)
     for batch in _gathered(columns):
         if is_list(batch.type):
             words, invalid = _valid(batch.values, settings.encoding)
@@ -116,6 +112,17 @@ def read_columns(folder: Location, settings: Settings, columns: Iterable[pa.Arra
         stats.add(chunk)
         stats.note_invalid(invalid, "a column of text")
     return stats
+
+
+def _sampled(texts: pa.Array, settings: Settings) -> pa.Array:
+    """Draw each text by its content and the seed. So a small sample lies within a larger one."""
+    whole = (
+        pc.binary_join(texts, pa.scalar(b" ", pa.large_binary())) if is_list(texts.type) else texts
+    )
+    pairs = np.full((len(texts), 2), settings.seed, np.uint64)
+    pairs[:, 0] = [zlib.crc32(text or b"") for text in whole.to_pylist()]
+    draws = fingerprints(Ragged(np.arange(0, pairs.size + 1, 2), pairs.ravel()))
+    return texts.filter(draws < settings.sample * 2.0**64)
 
 
 def _gathered(columns: Iterable[pa.Array]) -> Iterator[pa.Array]:
@@ -148,7 +155,7 @@ def _valid(texts: pa.Array, encoding: str) -> tuple[pa.Array, int]:
     try:
         return texts.cast(pa.large_string()), 0
     except pa.ArrowInvalid:
-        cells = (cell_as_utf8(text or b"", encoding) for text in texts.to_pylist())
+        cells = (to_utf8(text or b"", encoding) for text in texts.to_pylist())
         repaired, counts = zip(*cells, strict=True)
         return pa.array(repaired, pa.large_string()), sum(counts)
 
@@ -172,6 +179,8 @@ def _write_chunk(folder: Location, tokens: Tokens, longest: int) -> InputStats:
         prints = fingerprints(Ragged(sentences.starts, word_fingerprints(words)[sentences.values]))
         contents = {"words": words, "counts": counts, "sentences": sentences, "prints": prints}
         stats.chunks = [save_arrays(folder, "chunk", durable=False, **contents)]
+        first = words.take(sentences.values[: min(sentences.starts[1], 12)])
+        stats.first_sentence = [" ".join(first.to_pylist())[:80]]
         stats.sentences, stats.checksum = len(prints), int(prints.sum())
     return stats
 

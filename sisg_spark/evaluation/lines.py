@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from sisg_spark.errors import UsageError
-from sisg_spark.sources.decoding import open_utf8
+from sisg_spark.storage.decoding import open_text, to_utf8
 from sisg_spark.storage.location import Location
 
 HEADER_ROWS = 3
@@ -19,14 +19,14 @@ class Record(NamedTuple):
 
 
 def read_lines(file: Location, encoding: str) -> list[tuple[int, str]]:
-    with open_utf8(file, encoding) as stream:
+    with open_text(file, encoding) as (stream, own):
         content = stream.read(_LARGEST_SET + 1)
     if len(content) > _LARGEST_SET:
         raise UsageError(f"{file} is over 64 MB, too large to be an evaluation set.")
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:  # in a set, even one wrong letter would change a score
-        raise UsageError(f"{file} is not {encoding}. Name its encoding with --encoding.") from None
+    content, invalid = to_utf8(content, own)
+    if invalid:  # in a set, even one wrong letter would change a score
+        raise UsageError(f"{file} is not {encoding}. Name its encoding with --encoding.")
+    text = content.decode("utf-8-sig")
     return list(enumerate(re.split(r"\r\n?|\n", text.rstrip("\x1a")), 1))
 
 

@@ -60,6 +60,9 @@ class Run:
 
 def corpus_figures(stats: InputStats, vocabulary: Vocabulary) -> dict[str, Any]:
     return {
+        "inputs": stats.inputs,
+        "skipped_files": stats.skipped_files,
+        "rows": stats.rows,
         "fingerprint": stats.fingerprint,
         "words": vocabulary.words.size,
         "ngrams": vocabulary.total("ngrams"),

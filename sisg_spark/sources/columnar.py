@@ -2,44 +2,56 @@
 
 import contextlib
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import orc
 
 from sisg_spark.errors import UsageError
+from sisg_spark.lakehouse.schemas import conformed, stored_names
 from sisg_spark.sources.reader import Reader
-from sisg_spark.sources.splits import BLOCK_BYTES
+from sisg_spark.storage.blocks import BLOCK_BYTES
 
 
 class ParquetReader(Reader):
     def schema(self) -> pa.Schema:
         with _opened(self, "Parquet") as source:
-            schema = pq.ParquetFile(source).schema_arrow
+            schema = pq.read_schema(source)
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         return pa.schema([f for f in schema if not (f.name in index and f.name.startswith("__"))])
 
     def rows(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         with _opened(self, "Parquet") as source:
             file = pq.ParquetFile(source, buffer_size=BLOCK_BYTES, pre_buffer=False)
+            names = list(filter(None, stored_names(schema, file.schema_arrow)))
+            sizes = (file.metadata.row_group(n).num_rows for n in range(file.num_row_groups))
+            starts, deleted = [0, *accumulate(sizes)], self.split.file.deleted
             for group in self.split.share(file.num_row_groups):
-                yield from file.iter_batches(4096, [group], schema.names, use_threads=False)
+                at = starts[group]
+                for stored in file.iter_batches(4096, [group], names, use_threads=False):
+                    rows, at = conformed(stored, schema), at + len(stored)
+                    yield rows if deleted is None else rows.filter(_live(deleted, at, len(rows)))
 
 
 class OrcReader(Reader):
     def schema(self) -> pa.Schema:
-        from pyarrow import orc
-
         with _opened(self, "ORC") as source:
             return orc.ORCFile(source).schema
 
     def rows(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        from pyarrow import orc
-
         with _opened(self, "ORC") as source:
             file = orc.ORCFile(source)
+            names = list(filter(None, stored_names(schema, file.schema))) or file.schema.names[:1]
             for stripe in self.split.share(file.nstripes):
-                yield file.read_stripe(stripe, schema.names)
+                yield conformed(file.read_stripe(stripe, names), schema)
+
+
+def _live(deleted: Any, stop: int, size: int) -> Any:
+    near = deleted[slice(*np.searchsorted(deleted, [stop - size, stop]))]
+    return ~np.isin(np.arange(stop - size, stop), near)
 
 
 @contextlib.contextmanager
@@ -50,5 +62,5 @@ def _opened(reader: Reader, kind: str) -> Iterator[Any]:
     except (pa.ArrowException, OSError) as error:
         if isinstance(error, OSError) and error.errno:
             raise  # the storage failed, not the file
-        cause = str(error).splitlines()[0]
-        raise UsageError(f"{reader.file} is truncated, damaged or not {kind}: {cause}") from None
+        problem = f"truncated, damaged or not {kind}, or has other types than the other files"
+        raise UsageError(f"{reader.file} is {problem}: {str(error).splitlines()[0]}") from None

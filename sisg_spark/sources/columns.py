@@ -1,76 +1,72 @@
-"""Which columns of a table hold the text."""
+"""Which columns hold the text, and where a file keeps them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sisg_spark.errors import UsageError
 from sisg_spark.settings import suggestion
+from sisg_spark.text.strings import as_bytes, is_list
 
 
-def choose_columns(schema: pa.Schema, asked: Sequence[str], source: object) -> list[list[str]]:
-    """Return the path to each column that was asked for, or to the only one of text.
+class Column(NamedTuple):
+    """A leaf of a schema. As in Spark, a dot reaches into a struct, or an array of them."""
 
-    As in Spark, a name's case does not matter, and a dot reaches into a struct.
-    """
-    columns = list(_leaves(list(schema), []))
-    names = [".".join(path) for path, _ in columns]
-    listing = f"Its columns are {', '.join(names[:50]) or 'none'}."
-    if not asked:
-        texts = [path for path, kind in columns if holds_text(kind) and not _is_bytes(kind)]
-        if len(texts) == 1:
-            return texts
-        problem = f"several columns of text ({', '.join(map('.'.join, texts))})"
-        raise UsageError(
-            f"{source} has {problem if texts else 'no column of text'}. "
-            f"Name one or more with --column. {listing}"
-        )
-    chosen = []
-    for name in dict.fromkeys(asked):
-        found = [at for at, other in enumerate(names) if other == name]
-        found = found or [at for at, other in enumerate(names) if other.lower() == name.lower()]
-        if len(found) != 1:
-            problem = "several columns named" if found else "no column"
-            raise UsageError(f"{source} has {problem} {name!r}.{suggestion(name, names)} {listing}")
-        chosen.append(columns[found[0]][0])
-        if not holds_text(kind := columns[found[0]][1]) and not pa.types.is_null(kind):
-            held = getattr(kind, "type_name", kind)  # a type of Spark's own has a name
-            raise UsageError(f"{source}: the column {name} holds {held}, not text or tokens.")
-    return chosen
+    path: list[str]
+    type: pa.DataType
+
+    def __str__(self) -> str:
+        return ".".join(self.path)
+
+    def holds(self, *kinds: str) -> bool:
+        kind = self.type.value_type if is_list(self.type) else self.type
+        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+        return str(kind).removeprefix("large_").removesuffix("_view") in kinds
+
+    def of(self, rows: pa.RecordBatch) -> pa.Array:
+        """Return texts as bytes, which may be invalid, or tokens as lists of them."""
+        column = rows[self.path[0]]
+        for name in self.path[1:]:
+            column = column.flatten() if is_list(column.type) else column
+            column = pc.struct_field(column, [column.type.get_field_index(name)])
+        return as_bytes(column)
 
 
-def holds_text(kind: pa.DataType) -> bool:
-    """Whether a type is a string, or a list of them."""
-    kind = kind.value_type if is_list(kind) else kind
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return str(kind) in ("string", "large_string", "string_view") or _is_bytes(kind)
-
-
-def is_list(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
-
-
-def column_at(rows: pa.RecordBatch, path: list[str]) -> pa.Array:
-    """Return text as bytes, which may be invalid, or tokens as lists of them."""
-    column = rows[path[0]]
-    for name in path[1:]:
-        column = pc.struct_field(column, [column.type.get_field_index(name)])
-    return as_bytes(column)
-
-
-def as_bytes(column: pa.Array) -> pa.Array:
-    kind = pa.large_binary()
-    return column.cast(pa.large_list(kind) if is_list(column.type) else kind)
-
-
-def _is_bytes(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
-
-
-def _leaves(fields: list[pa.Field], path: list[str]) -> Iterator[tuple[list[str], pa.DataType]]:
+def leaves(fields: Iterable[pa.Field], path: Sequence[str] = ()) -> Iterator[Column]:
     for field in fields:
-        if pa.types.is_struct(field.type):
-            yield from _leaves(list(field.type), [*path, field.name])
+        if pa.types.is_struct(
+            inner := field.type.value_type if is_list(field.type) else field.type
+        ):
+            yield from leaves(inner, [*path, field.name])
         else:
-            yield [*path, field.name], field.type
+            yield Column([*path, field.name], field.type)
+
+
+def choose_columns(schema: pa.Schema, asked: Sequence[str], source: object) -> list[Column]:
+    """Return each column that was asked for, in any letter case, or else the only one of text."""
+    columns, chosen = list(leaves(schema)), {}
+    listing = (
+        f"Its columns are {', '.join(f'{column!s:.40}' for column in columns[:30]) or 'none'}."
+    )
+    if not asked and len(texts := [column for column in columns if column.holds("string")]) != 1:
+        problem = f"several columns of text ({', '.join(f'{text!s:.40}' for text in texts[:10])})"
+        problem = problem if texts else "no column of text"
+        raise UsageError(f"{source} has {problem}. Name one or more with --column. {listing}")
+    for name in asked or map(str, texts):
+        found = [column for column in columns if name in (str(column), f"`{column}`")]
+        found = found or [column for column in columns if str(column).lower() == name.lower()]
+        if len(found) != 1:
+            problem, hint = (
+                "several columns named" if found else "no column",
+                suggestion(name, map(str, columns)),
+            )
+            raise UsageError(f"{source} has {problem} {name!r}.{hint} {listing}")
+        if not (column := found[0]).holds("string", "binary", "null"):
+            held = getattr(
+                column.type, "type_name", column.type
+            )  # a type of Spark's own has a name
+            raise UsageError(f"{source}: the column {name} holds {held}, not text or tokens.")
+        chosen[str(column)] = column
+    return list(chosen.values())

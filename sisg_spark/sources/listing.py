@@ -1,93 +1,84 @@
-"""From the paths, folders and globs that a user names to the files that are read."""
+"""From the paths that a user names to datasets: files of one format, and their partitions."""
 
-import logging
+import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from sisg_spark.errors import UsageError
+from sisg_spark.lakehouse.dataset import DataFile, Dataset
+from sisg_spark.lakehouse.hive import partitioned
+from sisg_spark.lakehouse.tables import refuse_parts, table_at
+from sisg_spark.settings import Settings, check_input_flags
+from sisg_spark.storage.compressed import SUFFIXES, open_plain
+from sisg_spark.storage.globs import expand, is_hidden
 from sisg_spark.storage.location import Location
 
-log = logging.getLogger(__name__)
-_WILDCARD = re.compile(r"[*?\[]")
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_BOOKKEEPING = re.compile(
-    r"_SUCCESS|_(common_)?metadata|_(started|committed)_.*|\..*\.crc|\.DS_Store|\._.*|\.gitkeep"
+_BOOKKEEPING = (
+    r"_SUCCESS|_(common_)?metadata|_(started|committed)_.*|\.(.*\.crc|DS_Store|_.*|gitkeep)"
 )
+_NOTES = r"(?i)(README|LICEN[CS]E|COPYING|NOTICE|(CHECK|MD5|SHA\d+)SUMS?)(\.\w+)?|.*\.(md5|sha\d+)"
+_SUFFIX = re.compile(rf"(?:\.([a-z]+)(?:-p\d+p\d+)?)?(?:\.(?:{'|'.join(SUFFIXES)}))?$")
+_FORMATS = {  # its other names and suffixes, and how its content starts
+    "text": ("txt", rb"(?!)"),
+    "csv": ("tsv tab psv", rb"(?!)"),
+    "jsonl": ("json ndjson", rb'(\xef\xbb\xbf)?\s*\{ *"[^"\n]+" *:'),
+    "parquet": ("pq", rb"PAR1[\x15\x19]"),
+    "orc": ("", rb"(?s)ORC[^\t\n\r -~]|ORC\n[\x00-\x1f]|ORC.\0\0"),
+    "wikipedia": ("xml", rb"(<\?xml[^>]*>\s*)?<mediawiki "),
+}
+_NAMED = {name: kind for kind, (names, _) in _FORMATS.items() for name in (kind, *names.split())}
 
 
-class InputFile(NamedTuple):
-    location: Location
-    size: int
-
-
-def list_files(inputs: Iterable[Location], ignore: list[Location]) -> list[InputFile]:
-    """Return the files of each input, but none from the folders in `ignore`.
-
-    As in Spark, a name inside a folder is skipped if it starts with _ or a dot.
-    """
-    files, hidden = [], []
+def find_datasets(
+    inputs: list[Location], settings: Settings, ignore: list[Location]
+) -> tuple[list[Dataset], list[Location]]:
+    """Return a dataset for each table and each format of files, and the files that were skipped."""
+    tables: dict[Location, Dataset | None] = {}
+    skipped, formats = list[Location](), dict[str, dict[str, DataFile]]()
     for pattern in inputs:
-        matches = [pattern] if pattern.exists() else list(_glob(pattern))
-        if not matches:
-            raise UsageError(f"The input {pattern} does not exist. Check the path.")
-        # A glob can reach a file twice, as ** does through the file's folder.
-        for file, inner_name in dict(each for match in matches for each in _walk(match)).items():
-            is_ours = any(folder.contains(file.location) for folder in ignore)
-            if is_ours or ".sisg-work/" in file.location.path:
-                continue
-            if not any(map(_is_hidden, inner_name.split("/"))):
-                files.append(file)
-            elif file.size and not _BOOKKEEPING.fullmatch(file.location.name):
-                hidden.append(file.location)
-    if hidden:
-        log.warning(
-            f"Skipped {len(hidden):,} hidden file(s), such as {hidden[0]}. "
-            "Name a file as an input to read it."
-        )
-    return [file for file in files if file.size]
+        tables |= (found := {place: table_at(place) for place in expand(pattern)})
+        files = [f for at, table in found.items() if not table for f in _files(at, ignore, skipped)]
+        if files and (kind := _NAMED.get(settings.format or "") or _one_format(files)):
+            refuse_parts([file.location for file in files if kind in ("parquet", "orc")])
+            formats.setdefault(kind, {}).update((file.location.real, file) for file in files)
+    datasets = [partitioned(kind, list(files.values())) for kind, files in formats.items()]
+    skipped = [file for file in skipped if not any(file.real in each for each in formats.values())]
+    if datasets := [*filter(None, tables.values()), *datasets]:
+        check_input_flags(settings, [dataset.format for dataset in datasets])
+    return datasets, skipped
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or (name.startswith("_") and "=" not in name)
-
-
-def _walk(location: Location) -> Iterator[tuple[InputFile, str]]:
-    """Yield the file itself, or every file below the folder, with its name within that."""
-    if (entry := location.stat()) and entry.size is not None:
-        yield InputFile(location, entry.size), ""
-        return
-    for inner in location.entries(recursive=True):
-        if inner.size is not None:
-            yield InputFile(location / inner.name, inner.size), inner.name
-
-
-def _glob(pattern: Location) -> Iterator[Location]:
-    if braces := _BRACES.search(pattern.path):
-        for choice in braces[1].split(","):
-            path = pattern.path[: braces.start()] + choice + pattern.path[braces.end() :]
-            yield from _glob(replace(pattern, path=path))
-    else:
-        yield from _match(replace(pattern, path="/"), pattern.path.strip("/").split("/"))
-
-
-def _match(place: Location, parts: list[str]) -> Iterator[Location]:
-    if not parts or parts == ["**"]:
-        if place.exists():
-            yield place
-        return
-    part, *rest = parts
-    if not _WILDCARD.search(part):
-        yield from _match(place / part, rest)
-        return
-    if not (entry := place.stat()) or entry.size is not None:
-        return
-    if part == "**":
-        yield from _match(place, rest)
-    for inner in place.entries():
-        if _is_hidden(inner.name) and not _is_hidden(part):
+def _files(place: Location, ignore: list[Location], skipped: list[Location]) -> list[DataFile]:
+    """List a file or a folder, without the folders `ignore` and, as Spark does, hidden names."""
+    own, files, notes = place.stat(), list[DataFile](), list[DataFile]()
+    itself = [own._replace(name="")] if own and own.size is not None else None
+    for name, size, _ in itself or place.entries(recursive=True):
+        file = place / name if name else place
+        if size is None or ".sisg-work/" in file.path or any(f.contains(file) for f in ignore):
             continue
-        if part == "**" or inner.name == part or fnmatchcase(inner.name, part):
-            yield from _match(place / inner.name, parts if part == "**" else rest)
+        if any(map(is_hidden, name.split("/"))):
+            skipped += [file] if size and not re.fullmatch(_BOOKKEEPING, file.name) else []
+        elif size:
+            is_note = name and re.fullmatch(_NOTES, file.name)
+            (notes if is_note else files).append(DataFile(file, size))
+        elif file.is_local and not os.path.isfile(file.path):
+            raise UsageError(f"{file} is a pipe, a device or a broken link, not a file.")
+    skipped += [note.location for note in notes if files]
+    return files or notes
+
+
+def _one_format(files: list[DataFile]) -> str:
+    """Go by suffixes. Of the files with an unknown one, the first speaks for all."""
+    suffixes = (_SUFFIX.search(file.location.name.lower()) for file in reversed(files))
+    kinds = (_NAMED.get(suffix[1] if suffix else "") for suffix in suffixes)
+    examples = {kind: file.location for kind, file in zip(kinds, reversed(files), strict=True)}
+    if unknown := examples.pop(None, None):
+        with open_plain(unknown) as (_, head):
+            matching = (kind for kind, (_, start) in _FORMATS.items() if re.match(start, head))
+            examples.setdefault(next(matching, "text"), unknown)
+    if len(examples) > 1:
+        found = " and ".join(f"{file} is {kind}" for kind, file in examples.items())
+        raise UsageError(
+            f"One input has one format, but {found}. "
+            "Choose files with a glob, give each format an --input of its own, or use --format."
+        )
+    return str(*examples)

@@ -1,49 +1,77 @@
-"""What the readers of all formats have in common."""
+"""The reader of plain text, on whose blocks the readers of other formats build."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import repeat
 
 import pyarrow as pa
 
 from sisg_spark.errors import UsageError
 from sisg_spark.settings import Settings
-from sisg_spark.sources.decoding import repair
 from sisg_spark.sources.splits import Split
+from sisg_spark.storage.blocks import blocks
+from sisg_spark.storage.decoding import open_text, to_utf8
 
-LONGEST_RECORD = 256 << 20  # bytes, of a table's row or an article; a line of text has no limit
 SAMPLE_RECORDS = 1000  # from which a format with no schema gets one
+_LONGEST_RECORD = 256 << 20  # bytes, of a table's row or an article; a line of text has no limit
+Blocks = Iterable[tuple[bytes, bool]]  # some of a file, and whether it is the split's own
+
+
+class Reader:
+    """Reads one split. All splits of a file together give each row once."""
+
+    def __init__(self, split: Split, settings: Settings) -> None:
+        self.split, self.file, self.settings = split, split.file.location, settings
+        self.invalid_bytes, self._encoding = 0, "utf-8"
+
+    def schema(self) -> pa.Schema:
+        """Return the file's own columns. A file with no rows may have none."""
+        return pa.schema({"value": pa.string()})
+
+    def rows(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        """Yield these columns. The rows and their order do not depend on which they are."""
+        for block, is_own in self.blocks(self.split.first):
+            if not is_own:
+                return
+            lines = self._decoded(block).removeprefix(b"\r").removeprefix(b"\n").splitlines()
+            yield pa.record_batch({"value": pa.array(lines, pa.binary()).view(pa.string())})
+
+    def blocks(self, first: int = 0) -> Blocks:
+        """Yield blocks to the file's end. If it cannot seek, all are the first split's."""
+        with open_text(self.file, self.settings.encoding) as (stream, self._encoding):
+            if stream.seekable():
+                numbered = enumerate(blocks(stream, first), first)
+                yield from ((block, number < self.split.stop) for number, block in numbered)
+            elif not first:
+                yield from zip(blocks(stream), repeat(True))
+
+    def records(self, blocks: Blocks, end: bytes, *, is_inside: bool = False) -> Iterator[bytes]:
+        """Yield whole records as UTF-8, up to the first `end` beyond the split's own blocks."""
+        text, own = b"", 0  # `own` counts the bytes at the start of `text`
+        for block, is_own in blocks:
+            text, own = text + block, own + len(block) * is_own
+            last = text.find(end, max(own, 0))
+            if (cut := len(end) + (last if last >= 0 else text.rfind(end))) >= len(end):
+                start = text.find(end) + len(end) if is_inside else 0  # the split before has that
+                if start < cut:
+                    yield self._decoded(text[start:cut])
+                text, own, is_inside = text[cut:], own - cut, False
+            if last >= 0:
+                return
+            if len(text) > _LONGEST_RECORD:
+                raise UsageError(f"{self.file} has a record of over 256 MB. Check --format.")
+        if not is_inside:
+            yield self._decoded(text)
+
+    def malformed(self, line: int, what: str) -> UsageError:
+        return UsageError(f"{self.file}, line {line:,}: {what}. Fix it, or check --format.")
+
+    def _decoded(self, text: bytes) -> bytes:
+        text, invalid = to_utf8(text, self._encoding, self.file)
+        self.invalid_bytes += invalid
+        return text
 
 
 def number_type(sample: list[float]) -> pa.DataType:
     """Return double, since a column of whole numbers may go on with fractions, but not for ids."""
     are_whole = all(isinstance(number, int) and abs(number) < 2**63 for number in sample)
     return pa.int64() if are_whole and max(map(abs, sample)) >= 2**40 else pa.float64()
-
-
-class Reader(ABC):
-    """Reads one split of one file. All splits of a file together give each row once."""
-
-    default_columns: tuple[str, ...] = ()
-
-    def __init__(self, split: Split, settings: Settings) -> None:
-        self.split, self.file, self.settings = split, split.file.location, settings
-        self.invalid_bytes = self.records_without_text = 0
-
-    @abstractmethod
-    def schema(self) -> pa.Schema:
-        """Return the columns, the same for every split. A file with no rows may have none."""
-
-    @abstractmethod
-    def rows(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        """Yield some of the columns, in batches that do not depend on how the file is split."""
-
-    def repaired(self, text: bytes) -> bytes:
-        text, invalid = repair(text, self.file, self.settings.encoding)
-        self.invalid_bytes += invalid
-        return text
-
-    def malformed(self, line: int, what: str) -> UsageError:
-        return UsageError(
-            f"{self.file}, line {line:,}: {what}. Fix that record, or give the file's actual "
-            "format with --format."
-        )

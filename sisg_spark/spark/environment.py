@@ -25,7 +25,7 @@ from sisg_spark.storage.location import Location, check_new_file
 ARCHIVE, JOB = "sisg.tar.gz", "train.py"
 _LIBRARIES = (  # Spark brings pyspark
     *("filelock", "mwparserfromhell", "numba", "numpy", "pandas", "pyarrow"),
-    *("botocore", "hdfs-native", "obstore"),
+    *("botocore", "hdfs-native", "obstore", "sqlglot"),
 )
 _JOB = """import sys
 

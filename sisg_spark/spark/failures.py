@@ -45,6 +45,10 @@ def explained_failures() -> Iterator[None]:
         raise explain(str(error)) from error
 
 
+def first_line(error: Exception) -> str:
+    return str(error).strip().splitlines()[0].split(" Did you mean")[0].split(" SQLSTATE")[0]
+
+
 def explain(text: str) -> SisgError:
     for sign, message in _MISTAKES.items():
         if found := re.search(sign, text):
@@ -52,6 +56,7 @@ def explain(text: str) -> SisgError:
     before_java = text.partition("\tat ")[0]
     python = re.findall(r"^[\w.]*(?:Error|Exception|Invalid): .*", before_java, re.M)
     causes = python or re.findall(r"^(?:: |Caused by: )(.*)", text, re.M) or text.splitlines()
+    causes = re.findall("Python worker exited unexpectedly", text) or causes
     cause = (causes or ["unknown"])[-1].strip().removeprefix("sisg_spark.errors.TransientError: ")
     if _PASSING.search(text):
         return TransientError(

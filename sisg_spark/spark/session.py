@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pyspark import SparkConf, SparkContext
@@ -25,8 +25,13 @@ from sisg_spark.storage.site_conf import site_conf
 
 
 @contextlib.contextmanager
-def open_session(master: str | None, *, catalog: bool, verbose: bool) -> Iterator[SparkSession]:
-    """Join the JVM of spark-submit, or start one. Spark logs only if `verbose`."""
+def open_session(
+    master: str | None, *, catalog: bool, verbose: bool, check: Callable[[str], None] | None = None
+) -> Iterator[SparkSession]:
+    """Join the JVM of spark-submit, or start one. Spark logs only if `verbose`.
+
+    `check` is called with fs.defaultFS as soon as that is known, before Spark itself starts.
+    """
     check_versions()
     if remote := _remote(master):
         with _connected(remote) as spark:
@@ -35,7 +40,11 @@ def open_session(master: str | None, *, catalog: bool, verbose: bool) -> Iterato
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     if submitted:
         SparkContext._ensure_initialized()
-    else:
+    if check:
+        check(
+            (_default_fs(SparkContext._jvm) if submitted else site_conf("fs.defaultFS")) or "file:"
+        )
+    if not submitted:
         _launch(master, verbose=verbose)
     if not verbose:
         _silence(SparkContext._jvm)
@@ -148,6 +157,11 @@ def _connected(url: str) -> Iterator[SparkSession]:
             yield spark
     finally:
         spark.stop()
+
+
+def _default_fs(jvm: Any) -> str:
+    hadoop = jvm.org.apache.hadoop.conf.Configuration()
+    return str(SparkConf().get("spark.hadoop.fs.defaultFS") or hadoop.get("fs.defaultFS"))
 
 
 def _check_java() -> None:

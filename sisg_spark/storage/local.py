@@ -4,28 +4,37 @@ import contextlib
 import errno
 import os
 import shutil
+import stat
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.fs as arrow_fs
 
 from sisg_spark.storage.store import Entry
-
-_DISK = arrow_fs.LocalFileSystem()
 
 
 class LocalStore:
     has_folders = True
 
     def stat(self, path: str) -> Entry | None:
-        info = _DISK.get_file_info(path)
-        return None if info.type == arrow_fs.FileType.NotFound else _entry(info, info.base_name)
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            return _entry(os.stat(path), os.path.basename(path))
+        return None
 
     def entries(self, path: str, *, recursive: bool) -> list[Entry]:
-        selector = arrow_fs.FileSelector(path, allow_not_found=True, recursive=recursive)
-        skip = len(path.rstrip("/")) + 1
-        return [_entry(info, info.path[skip:]) for info in _DISK.get_file_info(selector)]
+        """A broken link, like a pipe, is listed as an empty file."""
+        found, names = [], []
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            names = os.listdir(path)
+        for name in names:
+            if entry := self.stat(inner := f"{path}/{name}"):
+                below = (
+                    self.entries(inner, recursive=True) if recursive and entry.size is None else []
+                )
+                found += [entry, *(each._replace(name=f"{name}/{each.name}") for each in below)]
+            elif os.path.islink(inner):
+                found.append(Entry(name, 0, 0))
+        return found
 
     def read(self, path: str, start: int, size: int | None) -> bytes:
         with open(path, "rb") as file:
@@ -33,7 +42,7 @@ class LocalStore:
             return file.read(size)
 
     def open(self, path: str) -> pa.NativeFile:
-        return _DISK.open_input_file(path)
+        return pa.OSFile(path)
 
     @contextlib.contextmanager
     def create(self, path: str, *, durable: bool) -> Iterator[Callable[[Any], Any]]:
@@ -74,6 +83,5 @@ class LocalStore:
         os.rmdir(path)
 
 
-def _entry(info: arrow_fs.FileInfo, name: str) -> Entry:
-    is_folder = info.type == arrow_fs.FileType.Directory
-    return Entry(name, None if is_folder else info.size or 0, info.mtime_ns or 0)
+def _entry(status: os.stat_result, name: str) -> Entry:
+    return Entry(name, None if stat.S_ISDIR(status.st_mode) else status.st_size, status.st_mtime_ns)

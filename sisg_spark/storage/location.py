@@ -55,6 +55,11 @@ class Location:
         return not self.store
 
     @property
+    def real(self) -> str:
+        """A name that is the same through any link."""
+        return os.path.realpath(self.path) if self.is_local else str(self)
+
+    @property
     def has_folders(self) -> bool:
         """Whether folders are real, so that they must be made and can be renamed in one step."""
         return self._store.has_folders

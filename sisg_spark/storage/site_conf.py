@@ -29,7 +29,8 @@ def _folder(variable: str, inner: str = "") -> Path | None:
 @cache
 def _read(hadoop: Path | None, spark: Path | None) -> dict[str, str]:
     settings: dict[str, str] = {}
-    for file in [hadoop / "core-site.xml", hadoop / "hdfs-site.xml"] if hadoop else []:
+    folders = [folder for folder in (hadoop, spark) if folder]  # both are on Spark's class path
+    for file in [folder / f"{name}-site.xml" for folder in folders for name in ("core", "hdfs")]:
         try:
             found = ElementTree.parse(file).iter("property") if os.access(file, os.R_OK) else []
         except ElementTree.ParseError as error:

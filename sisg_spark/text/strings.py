@@ -24,6 +24,16 @@ def from_bytes(text: Ragged, kind: pa.DataType | None = None) -> pa.Array:
     return pa.Array.from_buffers(kind or pa.large_string(), len(text.starts) - 1, buffers)
 
 
+def is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
+
+
+def as_bytes(column: pa.Array) -> pa.Array:
+    """Return texts as bytes, or tokens as lists of them."""
+    kind = pa.large_binary()
+    return column.cast(pa.large_list(kind) if is_list(column.type) else kind)
+
+
 def word_fingerprints(words: pa.Array) -> Array:
     return fingerprints(to_bytes(words))
 

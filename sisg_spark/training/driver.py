@@ -106,12 +106,16 @@ class _Driver:
         vocabulary = corpus.vocabulary(Subwords.of_settings(chosen))
         costs = Costs.of(self.settings, vocabulary)
         plan = make_plan(costs, self.executors.resources(self.hosts))
-        summary = self._summary(corpus_figures(corpus.stats, vocabulary), costs, plan)
+        summary = self._summary(corpus.stats, corpus_figures(corpus.stats, vocabulary), costs, plan)
         if self.settings.dry_run:
             return summary
         log.info(summary.text())
         if not corpus.streams[0].size:
             raise TooLittleTextError("Only held-out sentences have known words. Lower --min-count.")
+        if all(part.size == 2 * part.sentences for part in corpus.streams[0].parts):
+            raise TooLittleTextError(
+                "No frequent word has another as a neighbour. Lower --min-count."
+            )
         stats, folder = replace(corpus.stats, chunks=[]), corpus.folder.name
         run = Run(unique(), self.started, chosen, stats, vocabulary, plan, *corpus.streams, folder)
         loop = self._loop(summary)
@@ -120,7 +124,7 @@ class _Driver:
     def _resume(self, checkpoint: Saved) -> Manifest:
         run, done = checkpoint.run, len(checkpoint.rounds)
         summary = self._summary(
-            run.corpus_figures(), Costs.of(run.settings, run.vocabulary), run.plan
+            run.stats, run.corpus_figures(), Costs.of(run.settings, run.vocabulary), run.plan
         )
         log.info(f"{summary.text()}\nResuming after round {done} of {len(run.plan.rounds)}.")
         loop = self._loop(summary)
@@ -149,8 +153,18 @@ class _Driver:
             return "The input has changed"
         return None
 
-    def _summary(self, figures: dict[str, Any], costs: Costs, plan: Plan) -> Summary:
+    def _summary(
+        self, stats: InputStats, figures: dict[str, Any], costs: Costs, plan: Plan
+    ) -> Summary:
         resources = self.executors.resources(self.hosts)
         threads = threads_for(plan.workers, self.settings, resources)
         check_memory(costs, plan, threads, resources)
-        return Summary(figures, costs, plan, threads, resources, not self.settings.workers)
+        return Summary(
+            figures,
+            costs,
+            plan,
+            threads,
+            resources,
+            not self.settings.workers,
+            "".join(stats.first_sentence),
+        )

@@ -19,6 +19,7 @@ class Summary:
     threads: int
     resources: Resources
     workers_are_auto: bool
+    first_sentence: str
 
     @property
     def size(self) -> ModelSize:
@@ -50,7 +51,12 @@ class Summary:
             is_all = plan.workers == resources.executors
             why = "auto: one for each executor" if is_all else "auto: more would not be faster"
             why = "auto: so that a slice fits" if plan.workers > resources.executors else why
+        skipped = f"; {counted(corpus['skipped_files'], 'file')} skipped" * bool(
+            corpus["skipped_files"]
+        )
         lines = {
+            "input": "; ".join(map(_described, corpus["inputs"])) + skipped,
+            "rows": corpus["rows"] and f"{corpus['rows']:,}, starting: {self.first_sentence}",
             "tokens": f"{corpus['tokens']:,} in {counted(corpus['sentences'], 'sentence')}",
             "words": f"{size.words:,}, leaving out {counted(corpus['rare_tokens'], 'rare token')}",
             "n-gram rows": f"{size.buckets:,} for {counted(corpus['ngrams'], 'n-gram')}, "
@@ -65,4 +71,19 @@ class Summary:
         }
         if corpus["tokens"] < _SMALL_CORPUS:
             lines["note"] = "under a million tokens give weak vectors; more --epochs help a little"
-        return "\n".join(["Plan", *(f"  {name:<12} {value}" for name, value in lines.items())])
+        return "\n".join(
+            ["Plan", *(f"  {name:<12} {value}" for name, value in lines.items() if value)]
+        )
+
+
+def _described(source: dict[str, Any]) -> str:
+    parts = [" ".join(filter(None, (source["format"], source.get("path"))))]
+    parts += [f"version {source['version']}"] if "version" in source else []
+    parts += [counted(source["files"], "file")] if "files" in source else []
+    parts += (
+        [f"{source['pruned_files']:,} more ruled out by --where"]
+        if source.get("pruned_files")
+        else []
+    )
+    parts += [f"column {', '.join(source['columns'])}"] if source["format"] != "text" else []
+    return ", ".join(parts)

@@ -79,3 +79,20 @@ def test_the_shipped_settings_files_are_valid(file):
     file = PROJECT / "conf" / f"{file}.toml"
     values = read_settings_file(file.name, file.read_bytes(), JOB_RULES | RULES)
     assert Settings(**values).dim == 300
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--input", "absent.csv"], "absent.csv does not exist"),
+        (["--input", "a.csv", "--column", "bodi"], "Did you mean body?"),
+        (["--input", "a.csv", "--output", "a.csv"], "already exists"),
+        (["--table", "posts", "--header"], "--header cannot apply"),
+    ],
+)
+def test_mistakes_show_before_spark_starts(flags, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JAVA_HOME", "/absent")
+    (tmp_path / "a.csv").write_text("id,body\n1,a b\n")
+    code, _, err = sisg("train", "--output", "model", *flags)
+    assert (code, message in err) == (2, True), err

@@ -95,7 +95,8 @@ def test_a_conda_environment_is_packed_with_its_python_and_its_libraries(corpus,
     subprocess.run([*create, "--override-channels", "-c", "conda-forge", *wanted], check=True)
     python = conda / "bin" / "python"
     others = ["botocore", "filelock", "hdfs-native", "mwparserfromhell", "obstore", "rich"]
-    subprocess.run([python, "-m", "pip", "install", "--quiet", "packaging", *others], check=True)
+    others += ["packaging", "sqlglot"]
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *others], check=True)
     main = "import sys; from sisg_spark.cli.main import main; sys.exit(main())"
     done = run(python, "-c", main, "pack", "--output", packed, cwd=PROJECT)
     assert done.code == 0, done

@@ -1,8 +1,13 @@
+import os
+from collections import Counter
+
 import pytest
 
-from sisg_spark import SisgError
-from sisg_spark.sources.listing import list_files
+from sisg_spark import Settings, SisgError
+from sisg_spark.sources.listing import find_datasets
 from sisg_spark.storage.location import Location
+from tests.support.executors import read_file
+from tests.support.reading import sentences_of
 
 NAMES = ["a.txt", "b, ü [1].TXT", "day=1/c.txt", "day=2/deep/d.txt", "model/manifest.json"]
 
@@ -13,10 +18,14 @@ def listed(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("text")
 
-    def listed(pattern):
-        ours = [Location.of(tmp_path / "model")]
-        files = list_files([Location.of(tmp_path / pattern)], ours)
-        return sorted(file.location.path.removeprefix(f"{tmp_path}/") for file in files)
+    def listed(*patterns, **settings):
+        paths, ours = (
+            [Location.of(tmp_path / p) for p in patterns],
+            [Location.of(tmp_path / "model")],
+        )
+        datasets, listed.skipped = find_datasets(paths, Settings(**settings), ours)
+        files = [file.location.path for dataset in datasets for file in dataset.files]
+        return sorted(path.removeprefix(f"{tmp_path}/") for path in files)
 
     return listed
 
@@ -38,11 +47,49 @@ def test_patterns(listed, pattern, names):
     assert listed(pattern) == names
 
 
-def test_hidden_text_is_mentioned_but_bookkeeping_is_not(listed, caplog):
-    listed(".")
-    [warning] = caplog.messages
-    assert "1 hidden file(s)" in warning
-    assert "_temporary/e.txt" in warning
+def test_hidden_text_and_notes_are_mentioned_but_bookkeeping_is_not(listed, tmp_path):
+    for name in ("README.md", "SHA256SUMS"):
+        (tmp_path / name).write_text("text")
+    assert listed(".") == NAMES[:4]
+    assert sorted(file.name for file in listed.skipped) == ["README.md", "SHA256SUMS", "e.txt"]
+    assert "README.md" in listed(".", "README.md")
+
+
+def test_a_file_is_read_once_however_it_is_named(listed, tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "day=1")
+    assert len(listed(".", "a.txt", "*.txt", "link")) == 4
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, lambda path: path.symlink_to("absent")])
+def test_a_pipe_or_a_broken_link_is_named(listed, tmp_path, make):
+    make(tmp_path / "odd.txt")
+    with pytest.raises(SisgError, match=r"odd\.txt is a pipe, a device or a broken link"):
+        listed(".")
+
+
+def test_one_input_has_one_format(listed, tmp_path):
+    (tmp_path / "day=1" / "e.csv").write_text("text")
+    with pytest.raises(SisgError, match=r"one format, but .*e\.csv is csv and .*c\.txt is text"):
+        listed("day=1")
+    assert listed("*/*.csv", "a.txt", column="text") == ["a.txt", "day=1/e.csv"]
+
+
+@pytest.mark.parametrize("flag", [{"column": "body"}, {"header": False}, {"delimiter": ";"}])
+def test_a_flag_that_cannot_apply_is_refused(listed, flag):
+    with pytest.raises(SisgError, match=f"--{min(flag)} cannot apply: the input is text"):
+        listed("a.txt", **flag)
+
+
+@pytest.mark.parametrize("files", [2, 40])
+def test_files_may_not_disagree_about_which_column_is_the_text(tmp_path, files):
+    (tmp_path / "in").mkdir()
+    for number in range(files):
+        row = "1,,a b" if number != 1 else "1,ann@example.com,"
+        (tmp_path / "in" / f"{number:02}.csv").write_text(f"id,email,comment\n{row}\n")
+    with pytest.raises(SisgError, match=r"email.*comment.*--column"):
+        read_file(tmp_path / "in", Settings(), Location.of(tmp_path))
+    stats = read_file(tmp_path / "in", Settings(column="comment"), Location.of(tmp_path))
+    assert sentences_of(tmp_path, stats) == Counter({"a b": files - 1})
 
 
 def test_a_glob_that_matches_nothing_is_refused(listed):

@@ -11,11 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import orc
 
-from sisg_spark import Settings, SisgError
-from sisg_spark.sources.filtering import filter_columns, rows_to_filter
-from sisg_spark.sources.listing import InputFile
-from sisg_spark.sources.splits import Split
-from sisg_spark.storage.location import Location
+from sisg_spark import SisgError
+from sisg_spark.sources import csv_records
 from tests.support import texts
 from tests.support.reading import read, shrink_blocks
 
@@ -62,6 +59,7 @@ FILES = {
     "one-column.csv": "text\n" + "\n".join(LINES).replace(" the ", ", the "),
     "utf16.csv.gz": gzip.compress(delimited("\t").encode("utf-16")),
     "rows.jsonl": JSON_LINES,
+    "array.json": json.dumps(ROWS),
     "windows.json": "\ufeff" + JSON_LINES.replace("\n", "\r\n\r\n"),
     "rows.ndjson.gz": gzip.compress(JSON_LINES.encode()),
     "nested.jsonl": "\n".join(json.dumps({"n": 1, "post": {"body": cell}}) for cell in CELLS),
@@ -119,19 +117,53 @@ def test_text_that_starts_after_the_sample_is_not_missed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "numbers"),
+    ("name", "content"),
     [
-        ("a.csv", 'n,text\n"1,200",a\nNA,b\n2.5,c\n', [1200, None, 2.5]),
-        ("a.csv", "n;text\n1,200;a\n", [1.2]),
-        ("a.jsonl", '{"n": 1234567890123456789, "text": "a"}', [1234567890123456789]),
+        ("part-00000-c000.csv", "works well\nthe second row\n"),
+        ("a.csv", "would buy again\nthe second row\n"),
+        ("a.csv", "Comments of May 2024\ntext\nthe first row\nthe second row\n"),
     ],
 )
-def test_a_filter_is_given_the_numbers_that_were_meant(tmp_path, name, content, numbers):
-    (tmp_path / name).write_text(content)
-    splits = [Split(InputFile(Location.of(tmp_path / name), len(content)), 0, 1)]
-    settings = Settings(where="n > 1")
-    [rows] = rows_to_filter(settings, filter_columns(settings, splits)[0], splits)
-    assert rows["n"].to_pylist() == numbers
+def test_a_doubtful_header_is_asked_about(tmp_path, name, content):
+    with pytest.raises(SisgError, match=f"whether .*{name} has a header.*--no-header"):
+        read(tmp_path, content, name=name)
+    lines = content.lower().splitlines()
+    assert read(tmp_path, content, name=name, header=False)[1] == Counter(lines)
+    assert read(tmp_path, content, name=name, header=True)[1] == Counter(lines[1:])
+
+
+def test_a_delimiter_and_a_quoted_name_may_be_given(tmp_path):
+    content = 'id~"say ""hi"""\n1~a, b; c\n'
+    found = read(tmp_path, content, name="a.tab", delimiter="~", column='say "hi"')[1]
+    assert found == Counter(["a b c"])
+
+
+def test_a_stray_quote_is_given_up_after_a_bounded_search(tmp_path, monkeypatch):
+    monkeypatch.setattr(csv_records, "_LONGEST_CELL", 100)
+    lines, pulled = ['1\t"open\n', *["2\ttext\n"] * 1000], []
+    first = next(csv_records.records((pulled.append(x) or x for x in lines), ("\t", False), 2, 1))
+    assert (first, len(pulled) < 40) == ((1, ["1", '"open']), True)
+
+
+def test_an_array_of_structs_holds_texts_and_not_tokens(tmp_path):
+    chats = [{"via": "web", "turns": [{"role": "user", "says": x}, None]} for x in LINES]
+    content = "\n".join(map(json.dumps, chats))
+    with pytest.raises(SisgError, match=r"\(via, turns.role, turns.says\).*--column"):
+        read(tmp_path, content, name="a.jsonl")
+    stats, found = read(tmp_path, content, name="a.jsonl", column="turns.says")
+    assert (found, stats.ready_made_tokens) == (EXPECTED, 0)
+
+
+def test_records_that_lack_a_nested_key_get_a_warning(tmp_path):
+    content = '{"meta": {"body": "a b", "n": 1}}\n{"meta": {"n": [1]}}\n{}'
+    [warning] = read(tmp_path, content, name="a.jsonl", column="meta.body")[0].warnings()
+    assert warning == f"2 record(s) lack meta.body, some in {tmp_path}/a.jsonl."
+
+
+def test_a_message_has_a_bounded_length(tmp_path):
+    with pytest.raises(SisgError, match="no column") as caught:
+        read(tmp_path, "id," + "x" * 400_000 + "\n1,a\n", name="a.csv", column="y" * 400_000)
+    assert len(str(caught.value)) <= 2000
 
 
 def test_a_column_of_bytes_follows_the_encoding(tmp_path):
@@ -167,7 +199,7 @@ def test_an_ambiguous_column_lists_them_and_several_may_feed_a_model(tmp_path):
         ),
         ("a.jsonl", JSON_LINES + '{"text": "cut sh', "line 40: not a complete JSON object"),
         ("a.jsonl", JSON_LINES + '{"text": ["a"]}', r"line 40: text is \['a'\]"),
-        ("a.json", json.dumps(ROWS), "line 1: an array of objects"),
+        ("a.json", json.dumps(LINES), "line 1: an array of sentences"),
         ("a.json", json.dumps(ROWS, indent=1), "line 1: not a complete JSON object"),
         ("a.parquet", FILES["groups.parquet"][:-20], "truncated, damaged or not Parquet"),
         ("a.orc", FILES["rows.orc"][:-20], "truncated, damaged or not ORC"),
@@ -181,9 +213,11 @@ def test_a_malformed_record_is_named(tmp_path, monkeypatch, name, content, messa
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
-def test_samples_are_nested_and_do_not_depend_on_the_cluster(tmp_path, monkeypatch, name):
+def test_samples_are_nested_and_depend_on_neither_the_cluster_nor_the_name(
+    tmp_path, monkeypatch, name
+):
     shrink_blocks(monkeypatch, 2000)
     content = "\n".join(f'"line {number}"' for number in range(4000))
     tenth, half = (read(tmp_path, content, name=name, sample=share)[1] for share in (0.1, 0.5))
     assert 330 < tenth.total() < 470
-    assert tenth < half == read(tmp_path, content, 4, name, sample=0.5)[1]
+    assert tenth < half == read(tmp_path, content, 4, f"other-{name}", sample=0.5)[1]

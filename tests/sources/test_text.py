@@ -100,8 +100,10 @@ def test_another_encoding_is_refused_and_the_suggested_fix_works(tmp_path, encod
     assert read(tmp_path, content, encoding=encoding)[1] == {line: 20}
 
 
-def test_utf8_is_not_garbled_by_an_encoding_named_for_other_files(tmp_path):
-    assert read(tmp_path, CLEAN.encode(), encoding="cp1252")[1] == Counter(CLEAN.splitlines())
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_utf8_is_not_garbled_by_an_encoding_named_for_other_files(tmp_path, pack):
+    text = "only ascii at first\n" * 9000 + CLEAN
+    assert read(tmp_path, pack(text.encode()), encoding="cp1252")[1] == Counter(text.splitlines())
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstd])
@@ -110,7 +112,11 @@ def test_a_truncated_archive_is_named(tmp_path, pack):
         read(tmp_path, pack(CLEAN.encode())[:-30])
 
 
-@pytest.mark.parametrize("content", [b"%PDF-1.7 text", bytes(range(256)) * 4], ids=["PDF", "bytes"])
-def test_a_binary_file_is_named(tmp_path, content):
-    with pytest.raises(SisgError, match="text is a binary file"):
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [(b"%PDF-1.7 text", "binary"), (bytes(range(256)) * 4, "binary"), (b"PK\3\4", "zip")],
+    ids=["PDF", "bytes", "zip"],
+)
+def test_a_binary_file_is_named(tmp_path, content, kind):
+    with pytest.raises(SisgError, match=f"text is a {kind}"):
         read(tmp_path, content)

@@ -5,7 +5,7 @@ from xml.sax.saxutils import escape
 import pytest
 
 from sisg_spark import SisgError
-from sisg_spark.sources import wikipedia
+from sisg_spark.storage import compressed
 from sisg_spark.text.tokenizers import TOKENIZERS
 from sisg_spark.text.wiki_markup import Namespaces, visible_text
 from tests.support import texts
@@ -44,7 +44,7 @@ DUMPS = {
 @pytest.mark.parametrize("name", DUMPS)
 def test_every_article_is_read_once(tmp_path, monkeypatch, name, slots, block_bytes):
     shrink_blocks(monkeypatch, block_bytes)
-    monkeypatch.setattr(wikipedia, "_BLOCK", 1000)
+    monkeypatch.setattr(compressed, "_BLOCK", 1000)
     stats, sentences = read(tmp_path, DUMPS[name], slots, name)
     assert sentences == Counter(LINES)
     assert len(stats.chunks) >= min(slots, 3)

@@ -2,26 +2,16 @@
 
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import sisg_spark
-from sisg_spark import Settings, SisgError
-from sisg_spark.spark.cluster import cluster_of
-from sisg_spark.spark.input import read
-from sisg_spark.storage.location import Location
+from sisg_spark import SisgError
 from tests.support import texts
 from tests.support.commands import sisg
 
 LINES = texts.lines(200)
-
-
-@pytest.fixture
-def stats_of(spark, tmp_path):
-    def stats_of(source, **settings):
-        folder = (Location.of(tmp_path) / "chunks").make_folder()
-        return read(cluster_of(spark), source, Settings(**settings), folder, [])
-
-    return stats_of
 
 
 @pytest.fixture
@@ -66,6 +56,58 @@ def test_a_filter_on_lines_still_counts_invalid_bytes(stats_of, clean, tmp_path)
     (tmp_path / "a.txt").write_bytes(b"skip \xff\n" + "\n".join(LINES).encode())
     found = stats_of([tmp_path / "a.txt"], where="value NOT LIKE 'skip%'")
     assert (found.fingerprint, found.invalid_bytes) == (clean, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "where"),
+    [
+        ("a.csv", 'n,text\n"1,200",a b\nNA,c d e\n2.5,c d e\n', "n = 1200"),
+        ("a.csv", "n;text\n1,200;a b\n", "n = 1.2"),
+        ("a.jsonl", '{"n": 1234567890123456789, "text": "a b"}', "n % 10 = 9"),
+        ("a.jsonl", '{"text": "c d e"}\n' * 1200 + '{"text": "a b", "late": true}', "late"),
+    ],
+    ids=["thousands", "decimal comma", "id", "late key"],
+)
+def test_a_filter_is_given_the_values_that_were_meant(stats_of, tmp_path, name, content, where):
+    (tmp_path / name).write_text(content)
+    assert stats_of([tmp_path / name], where=where, column="text").tokens == 2
+
+
+@pytest.mark.parametrize(
+    "where", ["day = 7 OR day = 10", "(day = 7 AND n > 0) OR (n < 2 AND day BETWEEN 10 AND 10)"]
+)
+def test_only_the_partitions_that_could_match_are_opened(stats_of, tmp_path, where):
+    for day in range(1000):
+        (folder := tmp_path / "table" / f"day={day}").mkdir(parents=True)
+        (folder / "part.parquet").write_text("not Parquet")
+        if day in (7, 10):
+            pq.write_table(pa.table({"n": [1], "body": ["a b"]}), folder / "part.parquet")
+    stats = stats_of([tmp_path / "table"], where=where)
+    assert (stats.rows, stats.inputs[0]["pruned_files"]) == (2, 998)
+
+
+def test_a_sample_is_the_same_from_any_source(stats_of, posts, tmp_path):
+    text = texts.write(tmp_path / "a.txt", LINES)
+    sampled = stats_of(posts, sample=0.5, **WANTED)
+    assert sampled.fingerprint == stats_of([text], sample=0.5).fingerprint
+
+
+def test_a_corpus_with_no_neighbours_is_refused(train, tmp_path):
+    with pytest.raises(SisgError, match=r"No word has a neighbour.*such as 'kettle'"):
+        train(texts.write(tmp_path / "a.txt", ["kettle"] * 9), tmp_path / "model")
+    with pytest.raises(SisgError, match="No frequent word has another as a neighbour"):
+        train(
+            texts.write(tmp_path / "a.txt", [f"kettle {n}" for n in range(9)]), tmp_path / "model"
+        )
+
+
+def test_the_plan_says_what_was_read(train, tmp_path):
+    (tmp_path / "in").mkdir()
+    texts.write(tmp_path / "in" / "a.csv", ["id,body", *['1,"Hello, World"'] * 9])
+    texts.write(tmp_path / "in" / "README.md", ["About the data"])
+    plan = train(tmp_path / "in", tmp_path / "model", dry_run=True).text()
+    assert "input        csv, 1 file, column body; 1 file skipped\n" in plan
+    assert "rows         9, starting: hello world\n" in plan
 
 
 def test_invalid_bytes_in_a_column_are_counted(spark, stats_of):

@@ -84,7 +84,8 @@ def test_a_bucket_that_does_not_exist_is_a_mistake(server, model_path):
 @pytest.mark.parametrize("server", ["s3"], indirect=True)
 def test_an_export_may_pass_5_gib(server, place, train_here, corpus, tmp_path):
     train_here(corpus, tmp_path / "model", buckets=70_000_000)
-    assert sisg("export", tmp_path / "model", "--output", file := place / "words.bin").code == 0
+    file = place / "words.bin"
+    assert sisg("export", tmp_path / "model", "--output", file).code == 0
     size = file.stat().size
     assert size > 70_000_000 * 20 * 4 > 5 << 30
     assert any(file.read(size - 80, 80))  # the last word's context vector

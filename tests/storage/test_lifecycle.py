@@ -3,13 +3,18 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable, write_deltalake
 
 import sisg_spark
 from sisg_spark.model.format import read_manifest
+from sisg_spark.storage.location import Location
 from tests.support.commands import finish, kill_tree, run, sisg, start, wait_for
+from tests.support.executors import read_file
 
 QUERY = """
 import json, sys, sisg_spark
@@ -114,3 +119,13 @@ def test_overlapping_publishes_end_with_the_newest_and_readers_see_complete_mode
     assert [entry.name for entry in (place / "words/versions").entries()] == sorted(names[2:])
     assert sisg("rollback", root).code == 0
     assert sisg_spark.load(root).version == names[2]
+
+
+def test_a_delta_table_is_read_in_the_store(place, tmp_path):
+    write_deltalake(table := tmp_path / "table", pa.table({"body": ["a b", "deleted row"]}))
+    DeltaTable(table).delete("body != 'a b'")
+    for file in filter(Path.is_file, table.rglob("*")):
+        (copy := place / str(file.relative_to(table))).parent.make_folder()
+        copy.write(file.read_bytes())
+    stats = read_file(place, sisg_spark.Settings(), Location.of(tmp_path))
+    assert (stats.rows, stats.first_sentence) == (1, ["a b"])

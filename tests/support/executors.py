@@ -5,9 +5,11 @@ import random
 from collections import defaultdict
 from functools import partial
 
-from sisg_spark.corpus.chunks import read_files
+from sisg_spark.corpus.chunks import InputStats
+from sisg_spark.corpus.files import read_splits
 from sisg_spark.executors import Resources
-from sisg_spark.sources.listing import list_files
+from sisg_spark.sources.listing import find_datasets
+from sisg_spark.sources.scan import Scan
 from sisg_spark.sources.splits import plan_splits
 from sisg_spark.storage.location import Location
 from sisg_spark.training.driver import train_model
@@ -43,6 +45,10 @@ class Loop:
         return train_model(self, partial(read_file, text), Location.of(output), settings)
 
 
-def read_file(text, settings, folder):
-    tasks = plan_splits(list_files([Location.of(text)], []), 1)
-    return read_files(folder, settings, [split for task in tasks for split in task])
+def read_file(text, settings, folder, slots=1):
+    stats = InputStats()
+    for dataset in find_datasets([Location.of(text)], settings, [])[0]:
+        scan = Scan.of(dataset, settings, [])
+        for task in plan_splits(dataset.files, slots) if scan else []:
+            stats.add(read_splits(folder, scan, task))
+    return stats

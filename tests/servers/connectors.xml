@@ -1,0 +1,21 @@
+<!-- Spark 3.5's connectors, for tests/lakehouse. `make test-clusters` copies them into .servers/connectors. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>sisg-spark</groupId>
+  <artifactId>connectors</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.delta</groupId>
+      <artifactId>delta-spark_2.12</artifactId>
+      <version>3.3.2</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.iceberg</groupId>
+      <artifactId>iceberg-spark-runtime-3.5_2.12</artifactId>
+      <version>1.10.1</version>
+    </dependency>
+  </dependencies>
+</project>
