@@ -33,12 +33,12 @@ _PICTOGRAPH = (
     r"\u25aa\u25ab\u25b6\u25c0\u25fb-\u25fe\u2600-\u2767\u2794-\u27bf\u2934\u2935\u2b05-\u2b07"
     r"\u2b1b\u2b1c\u2b50\u2b55\u3030\u303d\U0001f000-\U0001faff]"
 )
-_MODIFIED = rf"{_PICTOGRAPH}[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]*+"
+_MODIFIED = rf"{_PICTOGRAPH}[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]*"
 _EMOJI = "|".join(
     (
         r"[\U0001f1e6-\U0001f1ff]{2}",  # a flag
         r"[#*\xa9\xae]\ufe0f\u20e3?",  # punctuation, unless it asks to be drawn as an emoji
-        rf"{_MODIFIED}(?:\u200d{_MODIFIED})*+",  # with its skin tone, and others joined to it
+        rf"{_MODIFIED}(?:\u200d{_MODIFIED})*",  # with its skin tone, and others joined to it
     )
 )
 
@@ -144,14 +144,15 @@ def _plainer(text: str) -> str:
 def _endless_marks() -> re.Pattern[str]:
     """Match a run of marks, and capture enough of it that its token stays over the limit."""
     mark = rf"(?:{_marks()}|[\uff9e\uff9f])"
-    return re.compile(f"(?<!{mark})({mark}{{{LONGEST_TOKEN + 8}}}){mark}++")
+    return re.compile(f"(?<!{mark})({mark}{{{LONGEST_TOKEN + 8}}}){mark}+")
 
 
 @cache
 def _word_pattern(*, unicode: bool) -> re.Pattern[str]:
-    run = rf"(?:[^\W_]++|{_marks()})++" if unicode else "[a-z0-9]++"
+    """No repeat is possessive: before 3.11.5, as in Debian 12, Python's drop a character."""
+    run = rf"(?:[^\W_]+|{_marks()})+" if unicode else "[a-z0-9]+"
     joiner = r"(?:[-'_\u200c\u200d]|(?<=\d)[.,](?=\d))"
-    word = f"{run}(?:{joiner}{run})*+"
+    word = f"{run}(?:{joiner}{run})*"
     return re.compile(f"{_EMOJI}|{word}" if unicode else word)
 
 

@@ -83,7 +83,7 @@ def test_a_model_is_exported_to_and_imported_from_the_store(place, model_path, m
     assert sisg("import", place / "words.bin", "--output", place / "model").code == 0
     imported = sisg_spark.load(str(place / "model"))
     assert imported.vectors(["celo"]) == pytest.approx(model.vectors(["celo"]), abs=1e-5)
-    assert [entry.name for entry in place.entries()] == ["model", "words.bin"]
+    assert {name.partition("/")[0] for name in files(place)} == {"model", "words.bin"}
 
 
 def test_overlapping_publishes_end_with_the_newest_and_readers_see_complete_models(
@@ -116,7 +116,7 @@ def test_overlapping_publishes_end_with_the_newest_and_readers_see_complete_mode
     for path in generations[1:]:
         sisg("publish", path, "--to", root, "--force")
     assert json.loads(sisg("prune", root, "--keep-days", 0, "--json").out)["pruned"] == names[:2]
-    assert [entry.name for entry in (place / "words/versions").entries()] == sorted(names[2:])
+    assert {name.partition("/")[0] for name in files(place / "words/versions")} == {*names[2:]}
     assert sisg("rollback", root).code == 0
     assert sisg_spark.load(root).version == names[2]
 

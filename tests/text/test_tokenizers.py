@@ -1,8 +1,11 @@
+import re
+
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sisg_spark.text import tokenizers
 from sisg_spark.text.tokenizers import TOKENIZERS
 
 AWKWARD = "aZß9 \t\n\0\xa0\u3000-'_.,’\u200c\u200d\u0301\u030cΣİJ😀🏽\ufe0f🇩🇪ａ①´ि한ᅡ"
@@ -54,3 +57,10 @@ def test_a_token_tokenises_to_itself(name, text):
 def test_a_megabyte_of_marks_is_one_token_past_the_limit():
     [token] = TOKENIZERS["words"].split("a" + "\u0301\u0316" * 250_000)
     assert 256 < len(token) < 300
+
+
+def test_no_pattern_needs_the_possessive_repeats_that_older_pythons_get_wrong():
+    patterns = [tokenizers._word_pattern(unicode=each) for each in (False, True)]
+    assert not any(
+        re.search(r"[*+]\+", p.pattern) for p in [*patterns, tokenizers._endless_marks()]
+    )
