@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from statistics import fmean
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -30,7 +31,7 @@ class Layout(NamedTuple):
 
         def fit(layout: Layout) -> tuple[int, float]:
             width, lines = len(layout.names), [line for line, _ in layout.sample]
-            agreeing = sum(len(cells) == width for _, cells in layout.sample) / max(len(lines), 1)
+            agreeing = fmean([len(cells) == width for _, cells in layout.sample] or [1])
             is_table = width > 1 and (agreeing >= 0.8 or (layout.has_header and 2 in lines[:1]))
             named = len(asked & {name.lower() for name in layout.names})
             return named, agreeing if is_table else -1 - (layout.dialect[0] != ONE_COLUMN)

@@ -43,11 +43,9 @@ class Scan:
         if not (first := next(iter(sample), None)) and not dataset.schema:
             return None
         fields = unified(sample.values() or [dataset.schema])
-        if isinstance(first, DelimitedReader):  # any of whose columns can be read as text
-            settings, texts = (
-                replace(settings, header=first.layout.has_header),
-                [*map(str.lower, asked)],
-            )
+        if isinstance(first, DelimitedReader):
+            settings = replace(settings, header=first.layout.has_header)
+            texts = {name.lower() for name in asked}  # any column can be read as text
             fields = (f.with_type(pa.string()) if f.name.lower() in texts else f for f in fields)
         schema = pa.schema(field for field in fields if field.name not in dataset.partitions.names)
         columns = choose_columns(schema, asked, first.file if first else dataset.path)

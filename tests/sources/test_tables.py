@@ -101,6 +101,7 @@ def test_any_cells_survive_csv(tmp_path_factory, cells, delimiter):
 
 def test_a_header_alone_is_an_empty_table(tmp_path):
     assert read(tmp_path, "id,text\n\n", name="a.csv")[0].tokens == 0
+    assert read(tmp_path, "id\tday\tstars\ttext\n", name="a.tsv")[0].tokens == 0
 
 
 def test_columns_with_no_header_are_named_as_spark_names_them(tmp_path):
