@@ -9,11 +9,14 @@ from hypothesis import HealthCheck, settings
 
 import sisg_spark
 from tests.support import texts
+from tests.support.commands import QUICK_JVM
 from tests.support.job import SETTINGS, Job
 
 os.environ |= {
     "SPARK_LOCAL_IP": "127.0.0.1",
     "PYSPARK_PYTHON": sys.executable,
+    "SPARK_SUBMIT_OPTS": QUICK_JVM,
+    "SPARK_DAEMON_JAVA_OPTS": QUICK_JVM,
     # No cloud client may look for credentials beyond this machine, or find the developer's.
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,

@@ -1,10 +1,12 @@
 """Files that are read as one table."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from sisg_spark.ragged import Array
+from sisg_spark.ragged import Array, within
 from sisg_spark.storage.location import Location
 
 
@@ -13,6 +15,13 @@ class DataFile(NamedTuple):
     size: int
     deleted: Array | None = None  # the sorted numbers of the rows that its table has deleted
     partition: tuple[Any, ...] = ()  # its values of the dataset's partition columns
+
+    def live(self, rows: pa.RecordBatch, first: int) -> pa.RecordBatch:
+        """Drop the deleted ones of some rows, which start with the file's row `first`."""
+        if self.deleted is None:
+            return rows
+        deleted = within(self.deleted, range(first, first + len(rows)))
+        return rows.filter(~np.isin(np.arange(len(rows)), deleted))
 
 
 class Dataset(NamedTuple):
@@ -23,6 +32,17 @@ class Dataset(NamedTuple):
     schema: pa.Schema | None = None
     path: str | None = None
     version: int | None = None
+    # Partitions that are folders of the path as it was named. A file's own column comes first.
+    outer: frozenset[str] = frozenset()
+
+    @property
+    def inner_partitions(self) -> set[str]:
+        return set(self.partitions.names) - self.outer
+
+    def without(self, partitions: Collection[str]) -> "Dataset":
+        kept = [at for at, name in enumerate(self.partitions.names) if name not in partitions]
+        files = [f._replace(partition=tuple(f.partition[at] for at in kept)) for f in self.files]
+        return self._replace(files=files, partitions=pa.schema(map(self.partitions.field, kept)))
 
     @staticmethod
     def of(format: str, files: list[DataFile], partitions: pa.Table, *more: Any) -> "Dataset":

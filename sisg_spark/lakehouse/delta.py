@@ -14,18 +14,18 @@ from sisg_spark.storage.schemes import has_scheme
 def snapshot(place: Location) -> Dataset:
     table = DeltaTable(str(place), storage_options=_options(place))
     schema, actions = pa.schema(table.schema().to_arrow()), pa.table(table.get_add_actions())
-    deleted = {}
+    deleted, root = {}, unquote(table.table_uri).rstrip("/") + "/"
     if "deletionVectors" in (table.protocol().reader_features or []):
         for batch in pa.RecordBatchReader.from_stream(table.deletion_vectors()):
             for uri, is_kept in zip(batch["filepath"], batch["selection_vector"], strict=True):
                 mask = is_kept.values.to_numpy(zero_copy_only=False)
-                deleted[unquote(uri.as_py()).rpartition("/")[2]] = np.flatnonzero(~mask)
+                deleted[unquote(uri.as_py()).removeprefix(root)] = np.flatnonzero(~mask)
     files = []
     for path, size in zip(
         *actions.select(["path", "size_bytes"]).to_pydict().values(), strict=True
     ):
         file = Location.of(unquote(path)) if has_scheme(path) else place / unquote(path)
-        files.append(DataFile(file, size, deleted.pop(file.name, None)))
+        files.append(DataFile(file, size, deleted.pop(unquote(path), None)))
     if deleted:
         raise ValueError(f"it deletes rows of {min(deleted)}, which it does not list")
     names = table.metadata().partition_columns if files else []

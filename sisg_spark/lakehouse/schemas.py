@@ -1,31 +1,34 @@
 """Files whose schemas differ from their dataset's: fields were added, renamed or widened."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 import pyarrow as pa
 
-from sisg_spark.text.strings import is_list
+from sisg_spark.text.strings import is_list, item_type
 
 FIELD_ID = b"iceberg.field_id"  # marks a field that files know by number, whatever its name was
+UNTYPED = pa.string_view()  # of a field with no values yet: a string, unless another file knows
 _PHYSICAL_NAME = b"delta.columnMapping.physicalName"
 
 
 def unified(schemas: Iterable[pa.Schema]) -> Iterator[pa.Field]:
     """Yield every field in a type that holds all its values: a string, if some are strings."""
     versions: dict[str, list[pa.Field]] = {}
-    for field in chain(*schemas):
-        is_view = field.type == pa.string_view()  # which Arrow cannot filter
-        versions.setdefault(field.name, []).append(
-            field.with_type(pa.string()) if is_view else field
-        )
-    for fields in versions.values():
+    for schema in schemas:
+        cases = Counter(name.lower() for name in schema.names)
+        for field in schema:
+            key = field.name.lower() if cases[field.name.lower()] == 1 else field.name
+            versions.setdefault(key, []).append(field)
+    for first, *others in versions.values():
+        kinds = [field.type for field in (first, *others) if field.type != UNTYPED]
+        if strings := [kind for kind in kinds or [pa.string()] if str(kind).endswith("string")]:
+            kinds = strings
         try:
-            yield pa.unify_schemas([pa.schema([f]) for f in fields], promote_options="permissive")[
-                0
-            ]
+            each = [pa.schema({"": kind}) for kind in kinds]
+            yield first.with_type(pa.unify_schemas(each, promote_options="permissive")[0].type)
         except pa.ArrowException:
-            yield max(fields, key=lambda field: bool(field.type == pa.string()))
+            yield first.with_type(kinds[0])
 
 
 def pruned(fields: Iterable[pa.Field], paths: list[list[str]]) -> Iterator[pa.Field]:
@@ -35,7 +38,7 @@ def pruned(fields: Iterable[pa.Field], paths: list[list[str]]) -> Iterator[pa.Fi
             continue
         kind = field.type
         if all(rests):
-            inner = pa.struct(pruned(kind.value_type if is_list(kind) else kind, rests))
+            inner = pa.struct(pruned(item_type(kind), rests))
             kind = pa.list_(inner) if is_list(kind) else inner
         yield field.with_type(pa.string() if kind == pa.null() else kind).with_nullable(True)
 

@@ -2,10 +2,10 @@
 
 import contextlib
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import orc
@@ -15,25 +15,30 @@ from sisg_spark.lakehouse.schemas import conformed, stored_names
 from sisg_spark.sources.reader import Reader
 from sisg_spark.storage.blocks import BLOCK_BYTES
 
+# Spark's timestamps, such as 9999-12-31, would overflow as nanoseconds.
+_parquet = partial(
+    pq.ParquetFile, buffer_size=BLOCK_BYTES, coerce_int96_timestamp_unit="us", pre_buffer=False
+)
+
 
 class ParquetReader(Reader):
     def schema(self) -> pa.Schema:
         with _opened(self, "Parquet") as source:
-            schema = pq.read_schema(source)
+            schema = _parquet(source).schema_arrow
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         return pa.schema([f for f in schema if not (f.name in index and f.name.startswith("__"))])
 
     def rows(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         with _opened(self, "Parquet") as source:
-            file = pq.ParquetFile(source, buffer_size=BLOCK_BYTES, pre_buffer=False)
+            file = _parquet(source)
             names = list(filter(None, stored_names(schema, file.schema_arrow)))
             sizes = (file.metadata.row_group(n).num_rows for n in range(file.num_row_groups))
-            starts, deleted = [0, *accumulate(sizes)], self.split.file.deleted
+            starts = [0, *accumulate(sizes)]
             for group in self.split.share(file.num_row_groups):
                 at = starts[group]
                 for stored in file.iter_batches(4096, [group], names, use_threads=False):
-                    rows, at = conformed(stored, schema), at + len(stored)
-                    yield rows if deleted is None else rows.filter(_live(deleted, at, len(rows)))
+                    yield self.split.file.live(conformed(stored, schema), at)
+                    at += len(stored)
 
 
 class OrcReader(Reader):
@@ -47,11 +52,6 @@ class OrcReader(Reader):
             names = list(filter(None, stored_names(schema, file.schema))) or file.schema.names[:1]
             for stripe in self.split.share(file.nstripes):
                 yield conformed(file.read_stripe(stripe, names), schema)
-
-
-def _live(deleted: Any, stop: int, size: int) -> Any:
-    near = deleted[slice(*np.searchsorted(deleted, [stop - size, stop]))]
-    return ~np.isin(np.arange(stop - size, stop), near)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from sisg_spark.errors import UsageError
 from sisg_spark.settings import suggestion
-from sisg_spark.text.strings import as_bytes, is_list
+from sisg_spark.text.strings import as_bytes, is_list, item_type
 
 
 class Column(NamedTuple):
@@ -21,9 +21,7 @@ class Column(NamedTuple):
         return ".".join(self.path)
 
     def holds(self, *kinds: str) -> bool:
-        kind = self.type.value_type if is_list(self.type) else self.type
-        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-        return str(kind).removeprefix("large_").removesuffix("_view") in kinds
+        return str(item_type(self.type)).removeprefix("large_").removesuffix("_view") in kinds
 
     def of(self, rows: pa.RecordBatch) -> pa.Array:
         """Return texts as bytes, which may be invalid, or tokens as lists of them."""
@@ -36,37 +34,32 @@ class Column(NamedTuple):
 
 def leaves(fields: Iterable[pa.Field], path: Sequence[str] = ()) -> Iterator[Column]:
     for field in fields:
-        if pa.types.is_struct(
-            inner := field.type.value_type if is_list(field.type) else field.type
-        ):
-            yield from leaves(inner, [*path, field.name])
+        if pa.types.is_struct(item_type(field.type)):
+            yield from leaves(item_type(field.type), [*path, field.name])
         else:
             yield Column([*path, field.name], field.type)
 
 
 def choose_columns(schema: pa.Schema, asked: Sequence[str], source: object) -> list[Column]:
     """Return each column that was asked for, in any letter case, or else the only one of text."""
-    columns, chosen = list(leaves(schema)), {}
-    listing = (
-        f"Its columns are {', '.join(f'{column!s:.40}' for column in columns[:30]) or 'none'}."
-    )
-    if not asked and len(texts := [column for column in columns if column.holds("string")]) != 1:
-        problem = f"several columns of text ({', '.join(f'{text!s:.40}' for text in texts[:10])})"
-        problem = problem if texts else "no column of text"
+    columns = list(leaves(schema))
+    texts, chosen = [column for column in columns if column.holds("string")], {}
+    listing = f"Its columns are {_listed(columns) or 'none'}."
+    if not asked and len(texts) != 1:
+        problem = f"several columns of text ({_listed(texts)})" if texts else "no column of text"
         raise UsageError(f"{source} has {problem}. Name one or more with --column. {listing}")
     for name in asked or map(str, texts):
         found = [column for column in columns if name in (str(column), f"`{column}`")]
         found = found or [column for column in columns if str(column).lower() == name.lower()]
         if len(found) != 1:
-            problem, hint = (
-                "several columns named" if found else "no column",
-                suggestion(name, map(str, columns)),
-            )
-            raise UsageError(f"{source} has {problem} {name!r}.{hint} {listing}")
+            problem, names = "several columns named" if found else "no column", map(str, columns)
+            raise UsageError(f"{source} has {problem} {name!r}.{suggestion(name, names)} {listing}")
         if not (column := found[0]).holds("string", "binary", "null"):
-            held = getattr(
-                column.type, "type_name", column.type
-            )  # a type of Spark's own has a name
+            held = getattr(column.type, "type_name", column.type)  # Spark's own types have one
             raise UsageError(f"{source}: the column {name} holds {held}, not text or tokens.")
         chosen[str(column)] = column
     return list(chosen.values())
+
+
+def _listed(columns: list[Column]) -> str:
+    return ", ".join(f"{column!s:.40}" for column in columns[:20])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from sisg_spark.lakehouse.schemas import UNTYPED
 from sisg_spark.settings import Settings
 from sisg_spark.sources.csv_records import ONE_COLUMN, Dialect, Record, records
 from sisg_spark.sources.reader import number_type
@@ -27,17 +28,17 @@ class Layout(NamedTuple):
     @staticmethod
     def of(head: list[str], file_name: str, settings: Settings) -> "Layout":
         """Take the delimiter under which the named columns are found, and rows agree best."""
-        asked = {name.lower() for name in settings.column}
+        asked, text = {name.lower() for name in settings.column}, "".join(head)
+        is_alone = len(text.strip().splitlines()) < 2
 
         def fit(layout: Layout) -> tuple[int, float]:
             width, lines = len(layout.names), [line for line, _ in layout.sample]
-            agreeing = fmean([len(cells) == width for _, cells in layout.sample] or [1])
+            agreeing = fmean([len(cells) == width for _, cells in layout.sample] or [is_alone])
             is_table = width > 1 and (agreeing >= 0.8 or (layout.has_header and 2 in lines[:1]))
             named = len(asked & {name.lower() for name in layout.names})
             return named, agreeing if is_table else -1 - (layout.dialect[0] != ONE_COLUMN)
 
         delimiters = settings.delimiter or f"\t;,|{ONE_COLUMN}"
-        text = "".join(head)
         is_sparks = file_name.startswith("part-") or re.search(r'\\"\w', text)
         dialects = [(each, bool(is_sparks and not re.search(r'\w""', text))) for each in delimiters]
         return max((_layout(head, each, asked, settings.header) for each in dialects), key=fit)
@@ -54,7 +55,7 @@ class Layout(NamedTuple):
         cells = [cell.strip() for _, row in self.sample for cell in row[column : column + 1]]
         if not (cells := [cell for cell in cells if not NOTHING.fullmatch(cell)]):
             may_come_later = len(self.sample) >= 100 and self.names[column] != f"_c{column}"
-            return pa.string() if may_come_later else pa.null()
+            return UNTYPED if may_come_later else pa.null()
         if all(map(_NUMBER.fullmatch, cells)):
             return number_type([int(c) if re.fullmatch(r"-?\d{1,19}", c) else 0.5 for c in cells])
         if {cell.lower() for cell in cells} <= {"true", "false"}:
@@ -76,7 +77,7 @@ def _layout(head: list[str], dialect: Dialect, asked: set[str], header: bool | N
         cells = found[at][1] or ["# "]
         is_full = len(cells) >= used and (sum(map(bool, cells)) > used / 2 or not cells[0])
         is_row = is_full and not cells[0].startswith("# ") and not _is_title(found[at : at + 3])
-        return len(named & {_name(cell).lower() for cell in cells}), is_row
+        return (hits := len(named & {_name(cell).lower() for cell in cells})), is_row and not hits
 
     at = 0 if header is False else max(range(min(len(found), _TITLE_ROWS)), key=rank)
     names = [_name(cell) or f"_c{n}" for n, cell in enumerate(found[at][1] or rows[0])]

@@ -30,7 +30,7 @@ def records(lines: Iterable[str], dialect: Dialect, width: int, number: int) -> 
         csv.field_size_limit(max(len(line), _LONGEST_CELL))
         cells, taken = list[str](), 1
         for way in ways if '"' in line else [plain]:
-            ahead: Iterable[str] = chain([line], copy.copy(rest))
+            ahead: Iterable[str] = chain([line], islice(copy.copy(rest), 1 << 20))
             ahead = map(_LITERAL.sub, repeat(r"\\\\"), ahead) if "escapechar" in way else ahead
             with contextlib.suppress(csv.Error):
                 found = next(reader := csv.reader(ahead, **way))
@@ -43,6 +43,8 @@ def records(lines: Iterable[str], dialect: Dialect, width: int, number: int) -> 
                     cells, taken = found or [""], reader.line_num
                 if fits:
                     break
+            if reader.line_num > 1000:  # in vain, so this is a file that does not quote
+                ways = sorted(ways, key=lambda each: "quoting" not in each)
         if not cells or "".join(cells).strip("\x1a \t\xa0"):
             yield number, cells
         deque(islice(rest, taken - 1), 0)

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from sisg_spark.errors import UsageError
@@ -15,7 +16,11 @@ from sisg_spark.sources.csv_records import Record, records
 from sisg_spark.sources.reader import SAMPLE_RECORDS, Reader
 from sisg_spark.storage.blocks import BLOCK_BYTES
 
-_PARSERS: Any = {"int64": int, "double": float, "bool": {"true": True, "false": False}.__getitem__}
+_PARSERS: Any = {
+    "int64": np.int64,
+    "double": float,
+    "bool": {"true": True, "false": False}.__getitem__,
+}
 
 
 class DelimitedReader(Reader):
@@ -72,7 +77,7 @@ class DelimitedReader(Reader):
     def _value(self, line: int, cell: str, field: pa.Field) -> Any:
         # Spreadsheets that write decimal commas put semicolons between cells.
         is_grouped = self.layout.dialect[0] != ";" and THOUSANDS.fullmatch(cell)
-        with contextlib.suppress(ValueError, KeyError):
+        with contextlib.suppress(ValueError, KeyError, OverflowError):
             plain = cell.lower().replace(",", "" if is_grouped else ".")
             return None if NOTHING.fullmatch(cell) else _PARSERS[str(field.type)](plain)
         raise self.malformed(line, f"{field.name} is {cell!r:.40}, but others are {field.type}")

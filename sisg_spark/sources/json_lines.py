@@ -3,15 +3,17 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice, repeat
+from itertools import chain, islice, product, repeat
 from typing import Any
 
 import pyarrow as pa
 
+from sisg_spark.lakehouse.schemas import UNTYPED
 from sisg_spark.sources.reader import SAMPLE_RECORDS, Reader, number_type
 
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab inside a string is plain enough
 _STRING = pa.string()
+_SURROGATE = re.compile("[\ud800-\udfff]")  # an escape can spell half of a pair
 
 
 class JsonLinesReader(Reader):
@@ -20,7 +22,7 @@ class JsonLinesReader(Reader):
         lines = chain.from_iterable(self._lines(0))
         sample = list(islice(filter(bytes.strip, lines), SAMPLE_RECORDS))
         names = [name.split(".")[-1] for name in self.settings.column]
-        keys = (f'"{re.escape(name)}"|{re.escape(json.dumps(name))}'.encode() for name in names)
+        keys = (rf'("{re.escape(n)}"|{re.escape(json.dumps(n))})\s*:'.encode() for n in names)
         if unseen := [key for key in keys if not re.search(key, b"".join(sample), re.I)]:
             later = islice(lines, 1000 * SAMPLE_RECORDS)
             sample += islice(filter(re.compile(b"|".join(unseen), re.I).search, later), 100)
@@ -42,9 +44,10 @@ class JsonLinesReader(Reader):
         try:
             text = line.decode().strip("\ufeff \t\x1a\0")  # files get joined, marks and all
             records = _objects(_DECODER.decode(text)) if text else []
-            for name, kind in fields:
-                for record in records:
-                    record[name] = _conformed(record.get(name), kind, name)
+            for record, (name, kind) in product(records, fields):
+                alike = (key for key in record if key.lower() == name.lower())
+                value = record.get(name if name in record else next(alike, name))
+                record[name] = _conformed(value, kind, name)
             return records
         except (json.JSONDecodeError, RecursionError):
             problem = "not a complete JSON object; JSON Lines has one on each line"
@@ -67,7 +70,7 @@ def _objects(value: Any) -> list[dict[str, Any]]:
 def _type(values: list[Any], depth: int = 0) -> pa.DataType:
     """Return the type of the most common kind of value."""
     kinds = [type(value) for value in values if value is not None]
-    kind = max(dict.fromkeys(kinds), key=kinds.count, default=str)
+    kind = max(dict.fromkeys(kinds), key=kinds.count, default=None)
     alike: list[Any] = [value for value in values if type(value) is kind]
     if kind is dict and depth < 9:
         columns: dict[str, list[Any]] = {}
@@ -78,7 +81,7 @@ def _type(values: list[Any], depth: int = 0) -> pa.DataType:
         return pa.list_(_type(list(chain.from_iterable(alike)), depth + 1))
     if kind in (int, float):
         return number_type([value for value in values if type(value) in (int, float)])
-    return pa.bool_() if kind is bool else _STRING
+    return pa.bool_() if kind is bool else _STRING if kind or depth > 1 else UNTYPED
 
 
 def _conformed(value: Any, kind: pa.DataType, name: str) -> Any:
@@ -87,10 +90,7 @@ def _conformed(value: Any, kind: pa.DataType, name: str) -> Any:
         return value
     if kind == _STRING and not isinstance(value, list | dict):
         text = value if isinstance(value, str) else json.dumps(value)
-        halves = not text.isascii() and text.encode(
-            "utf-16", "surrogatepass"
-        )  # escapes spell these
-        return halves.decode("utf-16", "replace") if halves else text
+        return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
     if isinstance(value, dict) and isinstance(kind, pa.StructType):
         return {f.name: _conformed(value.get(f.name), f.type, f.name) for f in kind}
     if isinstance(value, list) and isinstance(kind, pa.ListType):

@@ -5,25 +5,22 @@ import re
 
 from sisg_spark.errors import UsageError
 from sisg_spark.lakehouse.dataset import DataFile, Dataset
-from sisg_spark.lakehouse.hive import partitioned
+from sisg_spark.lakehouse.hive import committed, partitioned
 from sisg_spark.lakehouse.tables import refuse_parts, table_at
 from sisg_spark.settings import Settings, check_input_flags
 from sisg_spark.storage.compressed import SUFFIXES, open_plain
-from sisg_spark.storage.globs import expand, is_hidden
+from sisg_spark.storage.globs import expand, is_bookkeeping, is_hidden
 from sisg_spark.storage.location import Location
 
-_BOOKKEEPING = (
-    r"_SUCCESS|_(common_)?metadata|_(started|committed)_.*|\.(.*\.crc|DS_Store|_.*|gitkeep)"
-)
 _NOTES = r"(?i)(README|LICEN[CS]E|COPYING|NOTICE|(CHECK|MD5|SHA\d+)SUMS?)(\.\w+)?|.*\.(md5|sha\d+)"
 _SUFFIX = re.compile(rf"(?:\.([a-z]+)(?:-p\d+p\d+)?)?(?:\.(?:{'|'.join(SUFFIXES)}))?$")
 _FORMATS = {  # its other names and suffixes, and how its content starts
-    "text": ("txt", rb"(?!)"),
     "csv": ("tsv tab psv", rb"(?!)"),
     "jsonl": ("json ndjson", rb'(\xef\xbb\xbf)?\s*\{ *"[^"\n]+" *:'),
     "parquet": ("pq", rb"PAR1[\x15\x19]"),
     "orc": ("", rb"(?s)ORC[^\t\n\r -~]|ORC\n[\x00-\x1f]|ORC.\0\0"),
     "wikipedia": ("xml", rb"(<\?xml[^>]*>\s*)?<mediawiki "),
+    "text": ("txt", rb""),
 }
 _NAMED = {name: kind for kind, (names, _) in _FORMATS.items() for name in (kind, *names.split())}
 
@@ -40,7 +37,7 @@ def find_datasets(
         if files and (kind := _NAMED.get(settings.format or "") or _one_format(files)):
             refuse_parts([file.location for file in files if kind in ("parquet", "orc")])
             formats.setdefault(kind, {}).update((file.location.real, file) for file in files)
-    datasets = [partitioned(kind, list(files.values())) for kind, files in formats.items()]
+    datasets = [partitioned(kind, [*files.values()], tables) for kind, files in formats.items()]
     skipped = [file for file in skipped if not any(file.real in each for each in formats.values())]
     if datasets := [*filter(None, tables.values()), *datasets]:
         check_input_flags(settings, [dataset.format for dataset in datasets])
@@ -56,25 +53,25 @@ def _files(place: Location, ignore: list[Location], skipped: list[Location]) -> 
         if size is None or ".sisg-work/" in file.path or any(f.contains(file) for f in ignore):
             continue
         if any(map(is_hidden, name.split("/"))):
-            skipped += [file] if size and not re.fullmatch(_BOOKKEEPING, file.name) else []
+            skipped += [file] if size and not is_bookkeeping(file.name) else []
         elif size:
             is_note = name and re.fullmatch(_NOTES, file.name)
             (notes if is_note else files).append(DataFile(file, size))
         elif file.is_local and not os.path.isfile(file.path):
             raise UsageError(f"{file} is a pipe, a device or a broken link, not a file.")
     skipped += [note.location for note in notes if files]
-    return files or notes
+    return committed(place, files) if files and not itself else files or notes
 
 
 def _one_format(files: list[DataFile]) -> str:
-    """Go by suffixes. Of the files with an unknown one, the first speaks for all."""
-    suffixes = (_SUFFIX.search(file.location.name.lower()) for file in reversed(files))
-    kinds = (_NAMED.get(suffix[1] if suffix else "") for suffix in suffixes)
-    examples = {kind: file.location for kind, file in zip(kinds, reversed(files), strict=True)}
-    if unknown := examples.pop(None, None):
-        with open_plain(unknown) as (_, head):
-            matching = (kind for kind, (_, start) in _FORMATS.items() if re.match(start, head))
-            examples.setdefault(next(matching, "text"), unknown)
+    """Go by suffixes, and by the content of the first few files that have no known one."""
+    examples, looks = dict[str, Location](), 32
+    for file, *_ in files:
+        suffix = _SUFFIX.search(file.name.lower())
+        if not (kind := _NAMED.get(suffix[1] if suffix else "")) and (looks := looks - 1) >= 0:
+            with open_plain(file) as (_, head):
+                kind = next(k for k, (_, start) in _FORMATS.items() if re.match(start, head))
+        examples |= {kind: examples.get(kind, file)} if kind else {}
     if len(examples) > 1:
         found = " and ".join(f"{file} is {kind}" for kind, file in examples.items())
         raise UsageError(

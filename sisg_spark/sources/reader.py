@@ -50,17 +50,19 @@ class Reader:
         for block, is_own in blocks:
             text, own = text + block, own + len(block) * is_own
             last = text.find(end, max(own, 0))
-            if (cut := len(end) + (last if last >= 0 else text.rfind(end))) >= len(end):
-                start = text.find(end) + len(end) if is_inside else 0  # the split before has that
-                if start < cut:
+            # The newest block waits, as a few bytes alone would not show their encoding.
+            cut = last if last >= 0 else text.rfind(end, 0, len(text) - len(block))
+            if cut >= 0:
+                start, cut = text.find(end) + len(end) if is_inside else 0, cut + len(end)
+                if start < cut:  # what came before `start` is the previous split's
                     yield self._decoded(text[start:cut])
+                if last >= 0:
+                    return
                 text, own, is_inside = text[cut:], own - cut, False
-            if last >= 0:
-                return
-            if len(text) > _LONGEST_RECORD:
+            if len(text) - len(block) > _LONGEST_RECORD:
                 raise UsageError(f"{self.file} has a record of over 256 MB. Check --format.")
-        if not is_inside:
-            yield self._decoded(text)
+        if not is_inside or end in text:
+            yield self._decoded(text.partition(end)[2] if is_inside else text) + b"\n"
 
     def malformed(self, line: int, what: str) -> UsageError:
         return UsageError(f"{self.file}, line {line:,}: {what}. Fix it, or check --format.")
@@ -74,4 +76,4 @@ class Reader:
 def number_type(sample: list[float]) -> pa.DataType:
     """Return double, since a column of whole numbers may go on with fractions, but not for ids."""
     are_whole = all(isinstance(number, int) and abs(number) < 2**63 for number in sample)
-    return pa.int64() if are_whole and max(map(abs, sample)) >= 2**40 else pa.float64()
+    return pa.int64() if are_whole and max(map(abs, sample)) >= 10**7 else pa.float64()

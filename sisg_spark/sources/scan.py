@@ -43,12 +43,13 @@ class Scan:
         if not (first := next(iter(sample), None)) and not dataset.schema:
             return None
         fields = unified(sample.values() or [dataset.schema])
-        if isinstance(first, DelimitedReader):
-            settings = replace(settings, header=first.layout.has_header)
-            texts = {name.lower() for name in asked}  # any column can be read as text
-            fields = (f.with_type(pa.string()) if f.name.lower() in texts else f for f in fields)
-        schema = pa.schema(field for field in fields if field.name not in dataset.partitions.names)
+        texts = {name.lower() for name in asked if kind == "csv"}  # any cell can be read as text
+        fields = (f.with_type(pa.string()) if f.name.lower() in texts else f for f in fields)
+        schema = pa.schema(field for field in fields if field.name not in dataset.inner_partitions)
         columns = choose_columns(schema, asked, first.file if first else dataset.path)
+        if isinstance(first, DelimitedReader):  # asking for _c0 says that there is no header
+            header, names = first.layout.has_header or settings.header, tuple(map(str, columns))
+            settings = replace(settings, header=header, column=names)
         return Scan(kind, settings, schema, columns, not asked and len(files) > len(sample))
 
     def reader(self, split: Split) -> Reader:

@@ -48,7 +48,7 @@ class WikipediaReader(Reader):
             blocks, first, stripes = self.blocks(), 0, self.split.share(_MAX_STRIPES)
         count = 0
         for text in self.records(blocks, b"</page>", is_inside=first > 0) if stripes else []:
-            if not text.rstrip().endswith((b"</page>", b"</mediawiki>")):
+            if not (text.endswith(b"</page>") or text.rstrip().endswith(b"</mediawiki>")):
                 raise UsageError(f"{self.file} is truncated: it ends before </mediawiki>.")
             for page in text.split(b"<page>")[1:]:
                 if (count := count + 1) % min(stripes.step, _MAX_STRIPES) == stripes.start:

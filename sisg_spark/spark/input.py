@@ -63,6 +63,9 @@ def _read_files(
     cluster: Cluster, dataset: Dataset, settings: Settings, folder: Location
 ) -> Iterator[InputStats]:
     condition, listed = Condition(settings.where) if settings.where else None, len(dataset.files)
+    if condition and dataset.outer:
+        first = Scan.of(dataset._replace(files=dataset.files[:1]), settings, [])
+        dataset = dataset.without(dataset.outer & set(first.schema.names if first else []))
     dataset = condition.prune(cluster.spark, dataset) if condition else dataset
     scan = Scan.of(dataset, settings, condition.columns(dataset.partitions) if condition else [])
     if not scan or not (tasks := plan_splits(dataset.files, cluster.slots)):

@@ -22,6 +22,12 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
+def is_bookkeeping(name: str) -> bool:
+    """Whether a hidden file is one that Hadoop, Spark or a desktop leaves behind."""
+    marks = r"_SUCCESS|_(common_)?metadata|_(started|committed)_.*"
+    return bool(re.fullmatch(rf"{marks}|\..*\.crc|\.DS_Store|\._.*|\.gitkeep", name))
+
+
 def _glob(pattern: Location) -> Iterator[Location]:
     if braces := _BRACES.search(pattern.path):
         for choice in braces[1].split(","):

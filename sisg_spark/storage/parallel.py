@@ -1,5 +1,6 @@
 """Several transfers at once: one stream to an object store is far slower than the network."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,7 +17,7 @@ def in_parallel(
     transfer: Callable[[Item], Result], items: Iterable[Item], streams: int = STREAMS
 ) -> Iterator[Result]:
     """Yield the results in order, with up to `streams` under way beyond the one that is in use."""
-    if not streams:
+    if not streams or not threading.main_thread().is_alive():  # at exit, no thread can start
         yield from map(transfer, items)
         return
     with ThreadPoolExecutor(streams) as pool:

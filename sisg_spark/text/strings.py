@@ -28,6 +28,12 @@ def is_list(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
 
 
+def item_type(kind: pa.DataType) -> pa.DataType:
+    """Return the type of a column's values, or of the items in its lists."""
+    kind = kind.value_type if is_list(kind) else kind
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
 def as_bytes(column: pa.Array) -> pa.Array:
     """Return texts as bytes, or tokens as lists of them."""
     kind = pa.large_binary()

@@ -69,7 +69,7 @@ def test_a_pipe_or_a_broken_link_is_named(listed, tmp_path, make):
 
 def test_one_input_has_one_format(listed, tmp_path):
     (tmp_path / "day=1" / "e.csv").write_text("text")
-    with pytest.raises(SisgError, match=r"one format, but .*e\.csv is csv and .*c\.txt is text"):
+    with pytest.raises(SisgError, match=r"one format, but .*c\.txt is text and .*e\.csv is csv"):
         listed("day=1")
     assert listed("*/*.csv", "a.txt", column="text") == ["a.txt", "day=1/e.csv"]
 
@@ -95,3 +95,33 @@ def test_files_may_not_disagree_about_which_column_is_the_text(tmp_path, files):
 def test_a_glob_that_matches_nothing_is_refused(listed):
     with pytest.raises(SisgError, match=r"\*\.csv does not exist"):
         listed("*.csv")
+
+
+@pytest.mark.parametrize(
+    ("files", "settings"),
+    [
+        ({"a.csv": "id,text\n1,a b\n", "b.csv": 'id,text\n9,"c; d"\n'}, {}),
+        ({"a.csv": "id,text\n1,a b\n", "b.csv": "id,Text\n9,c d\n"}, {}),
+        ({"a.csv": "# id,kind,text\n1,image,a b\n2,text,c d\n"}, {"column": "text"}),
+        ({"a.csv": "# exported today\n0,a b\n1,c d\n"}, {}),
+        ({"a.json": '{"text": "a b"}', "b.json": '{"Text": "c d"}'}, {"column": "text"}),
+        ({"a.json": '{"t": null}', "b.json": '{"t": ["a", "b"]}\n{"t": ["c", "d"]}'}, {}),
+        ({"a.json": '{"is": "text"}\n' * 1200 + '{"text": "a b\\nc d"}'}, {"column": "text"}),
+        ({"lang=raw/a.csv": "id,lang\n1,a b\n2,c d\n"}, {}),
+        ({"a": "a b\nc d", "b": "e f", "_spark_metadata/0": 'v1\n{"path": "file:///x/a"}'}, {}),
+    ],
+)
+def test_a_folder_reads_as_one_table(tmp_path, files, settings):
+    for name, content in files.items():
+        (file := tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(content)
+    named = file.parent if "=" in name else tmp_path / "in"
+    stats = read_file(named, Settings(**settings), Location.of(tmp_path))
+    assert sentences_of(tmp_path, stats) == Counter(["a b", "c d"])
+
+
+def test_a_column_that_is_words_in_any_file_may_be_the_text(tmp_path):
+    (tmp_path / "a.csv").write_text("author,comment\nann,a b\n")
+    (tmp_path / "b.csv").write_text("author,comment\nbob,!!\n")
+    with pytest.raises(SisgError, match=r"several columns of text \(author, comment\)"):
+        read_file(tmp_path, Settings(), Location.of(tmp_path))

@@ -222,3 +222,8 @@ def test_samples_are_nested_and_depend_on_neither_the_cluster_nor_the_name(
     tenth, half = (read(tmp_path, content, name=name, sample=share)[1] for share in (0.1, 0.5))
     assert 330 < tenth.total() < 470
     assert tenth < half == read(tmp_path, content, 4, f"other-{name}", sample=0.5)[1]
+
+
+def test_a_last_line_with_no_end_has_the_encoding_of_the_rest(tmp_path):
+    content = "id,text\n1,我们 喜欢 读书\n2,学校 专业".encode("gbk")
+    assert read(tmp_path, content, name="a.csv", encoding="gbk")[1]["学校 专业"] == 1

@@ -86,6 +86,12 @@ def test_only_the_partitions_that_could_match_are_opened(stats_of, tmp_path, whe
     assert (stats.rows, stats.inputs[0]["pruned_files"]) == (2, 998)
 
 
+def test_a_files_own_column_comes_before_a_folder_above_it(spark, stats_of, tmp_path):
+    rows = "VALUES ('en', 'a b', TIMESTAMP '9999-12-31'), ('de', 'c d e', TIMESTAMP '9999-12-31')"
+    spark.sql(f"{rows} AS t(lang, body, until)").write.parquet(str(path := tmp_path / "lang=de"))
+    assert stats_of([path], column="body", where="lang = 'en' AND until > now()").tokens == 2
+
+
 def test_a_sample_is_the_same_from_any_source(stats_of, posts, tmp_path):
     text = texts.write(tmp_path / "a.txt", LINES)
     sampled = stats_of(posts, sample=0.5, **WANTED)

@@ -15,6 +15,8 @@ from sisg_spark.cli.main import main
 
 PROJECT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
+# The tests' JVMs live for seconds, on few cores.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 
 
 class Outcome(NamedTuple):

@@ -13,13 +13,11 @@ from xml.sax.saxutils import escape
 import psutil
 import pyspark
 
-from tests.support.commands import PROJECT, kill_tree, wait_for
+from tests.support.commands import PROJECT, QUICK_JVM, kill_tree, wait_for
 from tests.support.servers import LOOPBACK, free_port
 
 JARS = PROJECT / ".servers" / "hadoop"
 JAVA_HOME = Path(os.environ.get("JAVA_HOME") or Path(shutil.which("java")).resolve().parents[1])
-# These JVMs live for seconds, on few cores.
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 ANY_PORT = f"{LOOPBACK}:0"
 LOG4J = """log4j.rootLogger=INFO,console
 log4j.appender.console=org.apache.log4j.ConsoleAppender

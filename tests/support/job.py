@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.commands import PROJECT, start
+from tests.support.commands import PROJECT, QUICK_JVM, start
 from tests.support.servers import LOOPBACK
 
 # Each of the last rounds lasts long enough to be interrupted in its middle.
@@ -20,5 +20,6 @@ class Job:
         settings = {"input": self.corpus, "output": output, **SETTINGS, **changes}
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
         conf = [f"spark.driver.host={LOOPBACK}", "spark.ui.enabled=false", *conf]
+        conf += [f"spark.executor.extraJavaOptions={QUICK_JVM}"]
         spark = ["--master", master, *(part for setting in conf for part in ("--conf", setting))]
         return start("spark-submit", *spark, PROJECT / "jobs" / "train.py", *flags, *more, env=env)
