@@ -157,8 +157,9 @@ class Train(SparkSubmitOperator):
         return None
 
 
-def build(name: str, chosen: Retraining) -> DAG:
-    root = Asset(name=name, uri=chosen.root)
+def build(name: str, chosen: Retraining, assets: dict[str, Asset]) -> DAG:
+    # Airflow allows a URI one name, so DAGs that share a root share the first one's asset.
+    root = assets.setdefault(chosen.root, Asset(name=name, uri=chosen.root))
     publishing = ["--to", chosen.root, "--require-aligned", *chosen.sets, *chosen.gate]
 
     @task
@@ -216,10 +217,10 @@ def build(name: str, chosen: Retraining) -> DAG:
 
 def _dags() -> dict[str, DAG]:
     file = Path(os.environ.get("SISG_DAG_CONFIG") or Path(__file__).with_suffix(".toml"))
-    dags = {}
+    dags, assets = {}, dict[str, Asset]()
     for name, table in tomllib.loads(file.read_text("utf-8-sig")).items():
         try:
-            dags[f"dag_{name}"] = build(name, Retraining(**table))
+            dags[f"dag_{name}"] = build(name, Retraining(**table), assets)
         except TypeError as error:
             raise ValueError(f"{file}, [{name}]: {error}") from None
     return dags

@@ -12,7 +12,9 @@ def learning_rate(run: Run, round_number: int, slice_size: int, done: int) -> fl
     """It falls linearly from `lr` to zero."""
     epoch, start, stop = run.plan.rounds[round_number]
     epochs_done = epoch + start + (stop - start) * done / slice_size
-    return float(run.chosen["lr"] * max(1 - epochs_done / run.chosen["epochs"], 0))
+    return float(
+        run.chosen["lr"] * run.plan.rate_scale * max(1 - epochs_done / run.chosen["epochs"], 0)
+    )
 
 
 def rate_factors(shares: Array, power: float) -> Array:

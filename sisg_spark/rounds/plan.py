@@ -69,9 +69,10 @@ class Plan:
     rounds_per_epoch: int
     negative_reuse: int
     rounds: list[Round]
-    # Checkpoint format 1 has neither of these.
+    # Checkpoint format 1 has none of these.
     shard_rows: int = 0
     rate_power: float = 0  # see `rate_factors`
+    rate_scale: float = 1
 
     @property
     def largest_share(self) -> float:

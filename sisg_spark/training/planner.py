@@ -105,8 +105,16 @@ def _at_once(tasks: int, resources: Resources) -> int:
 def _plan(costs: Costs, workers: int, per_epoch: int) -> Plan:
     reuse = costs.settings.negative_reuse or _negative_reuse(costs)
     rounds = _rounds(costs.settings.epochs, per_epoch, workers)
-    power = 0 if costs.settings.optimizer == "paper" else _RATE_POWER
-    return Plan(workers, per_epoch, reuse, rounds, costs.size.shard_rows, power)
+    rates = (_RATE_POWER, _rate_scale(workers)) if costs.settings.optimizer == "tuned" else (0, 1)
+    return Plan(workers, per_epoch, reuse, rounds, costs.size.shard_rows, *rates)
+
+
+def _rate_scale(workers: int) -> float:
+    """Past 32 workers a merge averages more than it sums, as a larger batch does.
+
+    So the rate grows with their root, up to the 64 that have been measured.
+    """
+    return math.sqrt(min(max(workers / 32, 1), 2))
 
 
 def _workers_worth_having(costs: Costs, resources: Resources) -> int:

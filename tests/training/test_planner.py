@@ -88,3 +88,9 @@ def test_a_model_that_does_not_fit_is_refused_with_what_would():
     fitting = int(re.search(r"--max-vocab (\d+)", str(refusal.value))[1])
     check_memory(run.with_words(fitting), plan, 1, tight)
     assert run.with_words(fitting + 1).worker_bytes(plan.largest_share, 1) > tight.memory
+
+
+@pytest.mark.parametrize(("workers", "scale"), [(1, 1), (32, 1), (64, 2**0.5), (500, 2**0.5)])
+def test_the_rate_grows_only_from_32_to_64_workers(workers, scale):
+    plan = make_plan(costs(SMALL, 10**9, workers=workers), cluster(64, 16))
+    assert plan.rate_scale == pytest.approx(scale)
