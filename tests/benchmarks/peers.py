@@ -1,6 +1,6 @@
 """Speed, memory and quality beside fastText and gensim: same corpus, same settings, two threads.
 
-    peers.py CORPUS SETS
+    peers.py CORPUS SETS [--epochs 1] [--dims 100 300] [--gensim]
 
 Only gensim's training loop is timed, whose rate one epoch shows. Our first run starts with no
 compiled kernel, as on a new machine.
@@ -21,8 +21,8 @@ import sisg_spark
 
 FASTTEXT = """
 import sys, fasttext
-corpus, dim, output = sys.argv[1:]
-model = fasttext.train_unsupervised(corpus, dim=int(dim), thread=2, verbose=2)
+corpus, dim, epochs, output = sys.argv[1:]
+model = fasttext.train_unsupervised(corpus, dim=int(dim), epoch=int(epochs), thread=2, verbose=2)
 if output:
     model.save_model(output)
 """
@@ -49,14 +49,15 @@ def kernel_rate(manifest):
     return sum(r["tokens"] for r in rounds) / sum(r["train_seconds"] for r in rounds) / 2
 
 
-def main(corpus, sets, folder):
+def main(corpus, sets, epochs, dims, gensim, folder):
     os.environ["SISG_CACHE_DIR"] = str(folder / "cache")
-    for dim in (100, 300):
+    for dim in dims:
         saved = folder / "peer.bin" if dim == 100 else ""
-        peer = measure(sys.executable, "-c", FASTTEXT, corpus, dim, saved)
+        peer = measure(sys.executable, "-c", FASTTEXT, corpus, dim, epochs, saved)
         rates = {"fastText": reported_rate(peer)}
-        rates["gensim"] = reported_rate(measure(sys.executable, "-c", GENSIM, corpus, dim))
-        runs = [train(corpus, folder / "model", "--dim", dim) for _ in range(2)]
+        if gensim:
+            rates["gensim"] = reported_rate(measure(sys.executable, "-c", GENSIM, corpus, dim))
+        runs = [train(corpus, folder / "model", "--dim", dim, "--epochs", epochs) for _ in range(2)]
         ours = kernel_rate(runs[1][1])
         print(f"{dim} dimensions")
         print(f"  tokens/s/thread: ours {ours:,.0f}, {ours / max(rates.values()):.1f}x of {rates}")
@@ -79,5 +80,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("corpus", "sets"):
         parser.add_argument(name, type=Path)
+    parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--dims", type=int, nargs="+", default=[100])
+    parser.add_argument("--gensim", action="store_true")
     with tempfile.TemporaryDirectory() as temporary:
         main(**vars(parser.parse_args()), folder=Path(temporary))
