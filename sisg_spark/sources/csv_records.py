@@ -27,9 +27,10 @@ def records(lines: Iterable[str], dialect: Dialect, width: int, number: int) -> 
     ways: list[dict[str, Any]] = [plain, plain | {"escapechar": "\\"}][:: -1 if is_sparks else 1]
     ways += [plain | {"quoting": csv.QUOTE_NONE}] * (delimiter in ("\t", ONE_COLUMN))
     for line in rest:
-        csv.field_size_limit(max(len(line), _LONGEST_CELL))
-        cells, taken = list[str](), 1
-        for way in ways if '"' in line else [plain]:
+        cells, taken = [] if '"' in line else line.rstrip("\r\n").split(delimiter), 1
+        cells = [cell.lstrip(" ") for cell in cells]
+        for way in [] if cells else ways:
+            csv.field_size_limit(max(len(line), _LONGEST_CELL))
             ahead: Iterable[str] = chain([line], islice(copy.copy(rest), 1 << 20))
             ahead = map(_LITERAL.sub, repeat(r"\\\\"), ahead) if "escapechar" in way else ahead
             with contextlib.suppress(csv.Error):
@@ -45,7 +46,8 @@ def records(lines: Iterable[str], dialect: Dialect, width: int, number: int) -> 
                     break
             if reader.line_num > 1000:  # in vain, so this is a file that does not quote
                 ways = sorted(ways, key=lambda each: "quoting" not in each)
-        if not cells or "".join(cells).strip("\x1a \t\xa0"):
+        if not cells or any(map(str.strip, cells, repeat("\x1a \t\xa0"))):
             yield number, cells
-        deque(islice(rest, taken - 1), 0)
+        if taken > 1:
+            deque(islice(rest, taken - 1), 0)
         number += taken

@@ -35,6 +35,10 @@ def open_text(file: Location, encoding: str) -> Iterator[tuple[Any, str]]:
 
 def to_utf8(text: bytes, encoding: str, file: Location | None = None) -> tuple[bytes, int]:
     """Decode, and count the bytes replaced. Refuse a file that is plainly in another encoding."""
+    if encoding == "utf-8":
+        with contextlib.suppress(UnicodeDecodeError):
+            text.decode()
+            return text, 0
     utf8, invalid, valid = _decoded(text, "utf-8")
     if encoding != "utf-8" and valid <= 4 * invalid:  # so UTF-8 may be mixed with the named one
         utf8, invalid, valid = _decoded(text, encoding)
