@@ -3,11 +3,14 @@
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from sisg_spark.errors import UsageError
+from sisg_spark.lookup.correction import correct
 from sisg_spark.lookup.neighbours import nearest
 from sisg_spark.lookup.ngram_importance import importances
 from sisg_spark.lookup.vectors import Vectors, unit
@@ -51,19 +54,40 @@ class Model:
         """Return a float32 row for each word. An unseen word is built from its n-grams."""
         return self._vectors.of_words(_column(words))
 
-    def text_vectors(self, texts: Iterable[str]) -> Array:
-        """Return a float32 row for each text: the mean of its tokens' unit vectors."""
-        return self._vectors.of_texts(self._vectors.tokenizer.split_all(_column(texts)))
+    @property
+    def counts(self) -> Array:
+        """How often each of `words` was seen. A model from a .vec has zeros."""
+        return self._vectors.arrays.counts
 
-    def nearest(self, word: str, k: int = 10, *, min_count: int = 0) -> list[tuple[str, float]]:
+    def tokens(self, text: str) -> list[str]:
+        """Return what the model sees of a text."""
+        words, ids = self._vectors.tokens(_column([text]))
+        return list(words.take(ids.values).to_pylist())
+
+    def text_vectors(self, texts: Iterable[str], pooling: str = "mean") -> Array:
+        """Return a float32 row for each text: the "mean" of its tokens' unit vectors.
+
+        With "weighted", rare words count more, and what all texts have in common is removed.
+        """
+        return self._vectors.pooled(self._vectors.tokens(_column(texts)), pooling)
+
+    def correct(self, texts: Iterable[str]) -> list[str]:
+        """Return each text's tokens, with unknown ones replaced by the likeliest known word."""
+        return list(correct(self._vectors, self._vectors.tokens(_column(texts))).to_pylist())
+
+    def nearest(
+        self, word: str | ArrayLike, k: int = 10, *, min_count: int = 0
+    ) -> list[tuple[str, float]]:
         """Return (word, cosine) for the `k` nearest other words seen `min_count` times or more."""
-        column = _column([word])
+        if not isinstance(word, str | bytes | None):
+            return self._nearest_to(self._vector(word)[None], np.zeros(0, int), k, min_count)
+        column = _column([word])  # type: ignore[list-item]
         itself = self._vectors.find(column)
         return self._nearest_to(self._vectors.of_words(column), itself, k, min_count)
 
-    def similarity(self, a: str, b: str) -> float | None:
-        """Return the cosine of two words or texts, or None where one has a zero vector."""
-        first, second = unit(self.text_vectors([a, b]))
+    def similarity(self, a: str | ArrayLike, b: str | ArrayLike) -> float | None:
+        """Return the cosine of two words, texts or vectors, or None where one has a zero vector."""
+        first, second = unit(np.stack([self._vector(a), self._vector(b)]))
         return float(np.clip(first @ second, -1, 1)) if first.any() and second.any() else None
 
     def analogy(
@@ -81,15 +105,22 @@ class Model:
         """Rank a word's n-grams by how far its vector moves without each: 1 - cosine."""
         return importances(self._vectors, _column([word]))
 
+    def _vector(self, given: Any) -> Array:
+        if isinstance(given, str | bytes | None):
+            given = self.text_vectors([given])[0]  # type: ignore[list-item]
+        vector = np.asarray(given)
+        if vector.shape != (self.dim,) or vector.dtype.kind not in "fiu":
+            raise UsageError(
+                f"Give a string, or a vector of {self.dim} numbers, not {given!r:.60}."
+            )
+        return vector.astype(np.float32) if np.isfinite(vector).all() else np.zeros(self.dim, "f4")
+
     def _nearest_to(
         self, query: Array, excluded: Array, k: int, min_count: int
     ) -> list[tuple[str, float]]:
         if k < 0:
             raise UsageError(f"k must be 0 or more, not {k}.")
-        if min_count > 0 and not self._vectors.arrays.counts[0]:
-            raise UsageError("A model from a .vec has no counts, so min_count cannot be used.")
-        candidates = int(np.count_nonzero(self._vectors.arrays.counts >= min_count))
-        found = nearest(self._vectors, query, k, excluded[None], candidates)
+        found = nearest(self._vectors, query, k, excluded[None], self._vectors.frequent(min_count))
         words = self._vectors.lexicon.words.take(found.words.values).to_pylist()
         return list(zip(words, found.cosines.tolist(), strict=True))
 

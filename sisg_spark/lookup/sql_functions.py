@@ -8,14 +8,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sisg_spark.errors import UsageError
+from sisg_spark.lookup.arguments import (
+    as_text,
+    as_vectors,
+    counts_of,
+    is_vector,
+    lists_of,
+    nulls_of,
+)
+from sisg_spark.lookup.correction import correct
 from sisg_spark.lookup.mapped import map_if_cached, map_model
 from sisg_spark.lookup.neighbours import nearest
 from sisg_spark.lookup.vectors import Vectors, distinct_texts, unit
 from sisg_spark.model.format import read_manifest, vector_column
 from sisg_spark.model.stored import StoredModel
-from sisg_spark.ragged import Array, Ragged, runs
+from sisg_spark.ragged import Ragged, runs
 from sisg_spark.storage.location import Location
 from sisg_spark.text.lexicon import UNKNOWN
+from sisg_spark.text.strings import is_list
 from sisg_spark.text.tokenizers import Tokens
 
 MAX_NEIGHBOURS = 10_000
@@ -32,58 +42,86 @@ class SqlFunctions:
     def of(model: StoredModel) -> "SqlFunctions":
         return SqlFunctions(model.location, model.manifest.version)
 
+    @property
+    def vectors(self) -> Vectors:
+        return _open(self)
+
     def vector(self, words: pa.Array) -> pa.Array:
-        return vector_column(_open(self).of_words(_text(words)), _nulls(words))
+        return vector_column(self.vectors.of_words(as_text(words, "sisg_vector")), nulls_of(words))
 
-    def text_vector(self, texts: pa.Array) -> pa.Array:
-        return vector_column(self._text_vectors(texts), _nulls(texts))
+    def text_vector(self, texts: pa.Array, pooling: pa.Array | None = None) -> pa.Array:
+        tokens = self._tokens(texts, "sisg_text_vector")
+        chosen = ["mean"] if pooling is None else pooling.drop_null().unique().to_pylist()
+        if len(chosen) > 1:
+            raise UsageError("The pooling of sisg_text_vector must be the same for every row.")
+        return vector_column(self.vectors.pooled(tokens, *chosen), nulls_of(texts, pooling))
 
-    def mean_vector(self, texts: pa.Array) -> pa.Array:
-        """MLlib's transform: the plain mean of the tokens' vectors, and zeros for no tokens."""
-        return vector_column(_open(self).mean(self._tokens(texts)))
+    def features(self, pooling: str, texts: pa.Array) -> pa.Array:
+        """MLlib's transform, whose mean is of the vectors as they are. No tokens give zeros."""
+        pool = self.vectors.weighted if pooling == "weighted" else self.vectors.mean
+        return vector_column(pool(self._tokens(texts, "transform")))
 
     def word(self, positions: pa.Array) -> pa.Array:
-        return _open(self).lexicon.words.take(positions).cast(pa.string())
+        return self.vectors.lexicon.words.take(positions).cast(pa.string())
 
     def similarity(self, left: pa.Array, right: pa.Array) -> pa.Array:
-        a, b = unit(self._text_vectors(left)), unit(self._text_vectors(right))
+        name, takes = "sisg_similarity", "strings, arrays of tokens, or vectors"
+        a, b = (
+            unit(
+                as_vectors(side, name, self.vectors.dim)
+                if is_vector(side)
+                else self.vectors.pooled(self._tokens(side, name, takes))
+            )
+            for side in (left, right)
+        )
         cosines = np.einsum("ij,ij->i", a, b).clip(-1, 1)
         return pa.array(cosines, pa.float32(), mask=~(a.any(axis=1) & b.any(axis=1)))
 
-    def nearest(self, words: pa.Array, k: pa.Array | None = None) -> pa.Array:
-        k = pa.repeat(10, len(words)) if k is None else k
-        if not (pa.types.is_integer(k.type) or pa.types.is_null(k.type)):
-            raise UsageError(f"k must be a whole number, not {k.type}.")
-        wanted = k.cast(pa.int64()).fill_null(0).to_numpy().clip(0)
-        vectors = _open(self)
+    def nearest(
+        self, queries: pa.Array, k: pa.Array | None = None, min_count: pa.Array | None = None
+    ) -> pa.Array:
+        vectors, wanted = self.vectors, counts_of(k, 10, len(queries), "k")
         most = min(int(wanted.max(initial=0)), len(vectors.lexicon.words))
         if most > MAX_NEIGHBOURS:
             raise UsageError(f"k must be at most {MAX_NEIGHBOURS:,}, not {wanted.max():,}.")
-        distinct = distinct_texts(_text(words))
-        itself = vectors.find(distinct.dictionary)
-        found = nearest(vectors, vectors.of_words(distinct.dictionary), most, itself[:, None])
-        rows = distinct.indices.to_numpy()
+        least = np.unique(counts_of(min_count and min_count.drop_null(), 0, 1, "min_count"))
+        if len(least) > 1:
+            raise UsageError("The min_count of sisg_nearest must be the same for every row.")
+        if is_vector(queries):
+            asked, rows = as_vectors(queries, "sisg_nearest", vectors.dim), np.arange(len(queries))
+            itself = np.full(len(asked), UNKNOWN)
+        else:
+            distinct = distinct_texts(as_text(queries, "sisg_nearest", "a string or a vector"))
+            asked, rows = vectors.of_words(distinct.dictionary), distinct.indices.to_numpy()
+            itself = vectors.find(distinct.dictionary)
+        found = nearest(vectors, asked, most, itself[:, None], vectors.frequent(least.sum()))
         lengths = np.minimum(found.words.lengths[rows], wanted)
         picks = runs(found.words.starts[rows], lengths)
         names = vectors.lexicon.words.take(found.words.values[picks]).cast(pa.string())
         pairs = pa.StructArray.from_arrays([names, found.cosines[picks]], ["word", "similarity"])
-        return _lists(Ragged.from_lengths(lengths, picks).starts, pairs, _nulls(words) | _nulls(k))
+        starts = Ragged.from_lengths(lengths, picks).starts
+        return lists_of(starts, pairs, nulls_of(queries, k, min_count))
+
+    def correct(self, texts: pa.Array) -> pa.Array:
+        corrected = correct(self.vectors, self._tokens(texts, "sisg_correct"))
+        return pc.if_else(nulls_of(texts), None, corrected)
 
     def known(self, words: pa.Array) -> pa.Array:
-        return pa.array(_open(self).find(_text(words)) != UNKNOWN, mask=_nulls(words))
+        found = self.vectors.find(as_text(words, "sisg_known"))
+        return pa.array(found != UNKNOWN, mask=nulls_of(words))
 
     def tokens(self, texts: pa.Array) -> pa.Array:
-        words, (starts, ids) = self._tokens(texts)
-        return _lists(starts, words.cast(pa.string()).take(ids), _nulls(texts))
+        words, (starts, ids) = self._tokens(texts, "sisg_tokens")
+        return lists_of(starts, words.cast(pa.string()).take(ids), nulls_of(texts))
 
-    def _text_vectors(self, texts: pa.Array) -> Array:
-        return _open(self).of_texts(self._tokens(texts))
-
-    def _tokens(self, texts: pa.Array) -> Tokens:
-        vectors = _open(self)
-        if not (pa.types.is_list(texts.type) or pa.types.is_large_list(texts.type)):
-            return vectors.tokenizer.split_all(_text(texts))
-        words, (starts, ids) = vectors.tokens_of_words(_text(texts.flatten()))
+    def _tokens(
+        self, texts: pa.Array, function: str, takes: str = "a string or an array of tokens"
+    ) -> Tokens:
+        if not is_list(texts.type) or is_vector(texts):
+            return self.vectors.tokens(as_text(texts, function, takes))
+        words, (starts, ids) = self.vectors.tokens_of_words(
+            as_text(texts.flatten(), function, takes)
+        )
         lengths = pc.list_value_length(texts).fill_null(0).to_numpy()
         return Tokens(words, Ragged(starts[np.append(0, np.cumsum(lengths))], ids))
 
@@ -99,20 +137,3 @@ def _open(model: SqlFunctions) -> Vectors:
             f"machine has no copy of version {model.version}. Register it again."
         )
     return Vectors(map_model(model.location, manifest))
-
-
-def _text(column: pa.Array) -> pa.Array:
-    """Read numbers and dates as their text, as Spark's own string functions do."""
-    if pa.types.is_nested(column.type):
-        raise UsageError(f"Expected a string, not {column.type}. sisg_text_vector takes an array.")
-    is_bytes = pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type)
-    return column if is_bytes else column.cast(pa.large_string())
-
-
-def _nulls(column: pa.Array) -> Array:
-    nulls: Array = column.is_null().to_numpy(zero_copy_only=False)
-    return nulls
-
-
-def _lists(starts: Array, values: pa.Array, missing: Array) -> pa.Array:
-    return pa.ListArray.from_arrays(pa.array(starts, pa.int32()), values, mask=pa.array(missing))

@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from sisg_spark.errors import UsageError
 from sisg_spark.lookup.mapped import MappedModel, Rows, map_model
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array, Ragged, find_sorted
@@ -16,6 +19,9 @@ from sisg_spark.text.strings import to_bytes
 from sisg_spark.text.tokenizers import TokenizerRules, Tokens, too_long, whole_or_split
 
 _BLOCK_FLOATS = 1 << 16  # sums are built in blocks that stay in cache
+_LONGEST_TEXT = 16 << 20
+_SMOOTHING = 1e-3  # a word with this share of the corpus has half the weight of an unseen one
+_COMMON_WORDS = 30_000
 _UNSEEN_BYTES = 1 << 17  # of words whose n-grams are cut at once
 
 
@@ -55,11 +61,59 @@ class Vectors:
             return single
         return row_means(vectors, tokens.ids, tokens.ids.lengths)
 
-    def of_texts(self, tokens: Tokens) -> Array:
-        """Return the mean of each text's unit vectors, with zero vectors left out."""
+    def pooled(self, tokens: Tokens, pooling: str = "mean") -> Array:
+        """By default, return the mean of each text's unit vectors, with zero vectors left out."""
+        check_pooling(pooling)
+        if pooling == "weighted":
+            return self.weighted(tokens)
         vectors = unit(self.of_tokens(tokens.words))
         ids = tokens.ids.filter(np.take(vectors.any(axis=1), tokens.ids.values))
         return row_means(vectors, ids, ids.lengths)
+
+    def weighted(self, tokens: Tokens) -> Array:
+        """Smooth inverse frequency (Arora et al. 2017), with the model's own common direction."""
+        vectors = unit(self.of_tokens(tokens.words))
+        ids = tokens.ids.filter(np.take(vectors.any(axis=1), tokens.ids.values))
+        vectors -= np.einsum("ij,j->i", vectors, self._common)[:, None] * self._common
+        shares = self._shares(self.lexicon.find(tokens.words))
+        vectors *= (_SMOOTHING / (_SMOOTHING + shares))[:, None]
+        return row_means(vectors, ids, ids.lengths)
+
+    def frequent(self, min_count: int) -> int:
+        """Return how many words were seen `min_count` times or more. They are the first."""
+        if min_count > 0 and not self.arrays.counts[0]:
+            raise UsageError("A model from a .vec has no counts, so min_count cannot be used.")
+        return int(np.count_nonzero(self.arrays.counts >= min_count))
+
+    def _shares(self, positions: Array) -> Array:
+        return np.where(positions == UNKNOWN, 0, self.counts[positions] / self._total)
+
+    @cached_property
+    def counts(self) -> Array:
+        """The words' counts, or with only their ranks, what Zipf's law makes of those."""
+        counts = self.arrays.counts
+        return counts if counts[0] else 5 * len(counts) / np.arange(1, len(counts) + 1)
+
+    @cached_property
+    def _total(self) -> float:
+        return float(self.counts.sum())
+
+    @cached_property
+    def _common(self) -> Array:
+        """The direction of a text that is the whole corpus. A few words have no common one."""
+        shares = self._shares(np.arange(min(len(self.counts), _COMMON_WORDS)))
+        mean = (shares / (_SMOOTHING + shares)) @ unit(self.word_rows.take(slice(len(shares))))
+        return unit(mean[None].astype(np.float32))[0] * (len(shares) >= 100)  # type: ignore[no-any-return]
+
+    def tokens(self, texts: pa.Array) -> Tokens:
+        """Tokenise. A known word is one token to every function, even if it holds spaces."""
+        _check_lengths(texts)
+        return self.tokens_of_words(texts) if self._has_phrases else self.tokenizer.split_all(texts)
+
+    @cached_property
+    def _has_phrases(self) -> bool:
+        spaces = pc.match_substring_regex(self.lexicon.words, r"[\x00\t-\r\x85\p{Z}]")
+        return bool(pc.any(spaces).as_py())
 
     def of_tokens(self, tokens: pa.Array) -> Array:
         """Return the stored vector of each known token, and for any other its n-grams' mean."""
@@ -133,7 +187,20 @@ def row_means(table: Array | Rows, rows: Ragged, divisors: Array) -> Array:
     return means
 
 
+def check_pooling(pooling: object) -> None:
+    if pooling not in ("mean", "weighted"):
+        raise UsageError(f"The pooling must be 'mean' or 'weighted', not {pooling!r}.")
+
+
+def _check_lengths(texts: pa.Array) -> None:
+    if (longest := to_bytes(texts).lengths.max(initial=0)) > _LONGEST_TEXT:
+        raise UsageError(
+            f"A text may have 16 MB, and one has {longest:,} bytes. Cut it into parts."
+        )
+
+
 def distinct_texts(texts: pa.Array) -> pa.DictionaryArray:
+    _check_lengths(texts)
     return texts.cast(pa.large_binary()).fill_null(b"").dictionary_encode()
 
 

@@ -74,7 +74,7 @@ class Cluster:
 
         rows, blocks = self._numbers(len(partitions)), given
         for task, count in mappers:
-            keyed = partial(_keyed, self._keys(job, count), task, blocks)
+            keyed = partial(_keyed, self.partition_keys(job, count), task, blocks)
             rows = rows.mapInArrow(partial(streamed, keyed), "key long, block binary")
             rows, blocks = rows.repartition(count, "key"), _shuffled
         return self.reduce(job, rows, lambda batches: reducer(blocks(batches)))
@@ -107,7 +107,7 @@ class Cluster:
     def _numbers(self, count: int) -> DataFrame:
         return self.spark.range(0, count, 1, count)
 
-    def _keys(self, job: str, count: int) -> list[int]:
+    def partition_keys(self, job: str, count: int) -> list[int]:
         """Find a key that Spark hashes to each partition, so that no two share a task."""
         candidates = self.spark.range(0, 40 * count, 1, 1)
         partition = F.pmod(F.hash("id"), F.lit(count))

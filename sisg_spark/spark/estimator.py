@@ -4,9 +4,9 @@ import atexit
 import contextlib
 import re
 import tempfile
+from functools import partial
 from typing import Any
 
-import numpy as np
 from pyspark.ml import Estimator, Model
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.util import (
@@ -23,15 +23,16 @@ from pyspark.sql import functions as F
 from sisg_spark.errors import UsageError
 from sisg_spark.lookup.model import Model as WordVectors
 from sisg_spark.lookup.sql_functions import SqlFunctions
+from sisg_spark.lookup.vectors import check_pooling
 from sisg_spark.model.copy import copy_model
 from sisg_spark.model.staging import delete_model
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.rounds.workspace import Workspace
 from sisg_spark.settings import Settings
-from sisg_spark.spark.functions import batch_udf
 from sisg_spark.spark.ml_params import SETTING_OF, Word2VecParams
 from sisg_spark.spark.session import is_classic, locate
 from sisg_spark.spark.training import run_training
+from sisg_spark.spark.udfs import batch_udf
 from sisg_spark.storage.location import Location, unique
 
 
@@ -55,12 +56,7 @@ class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable
         return _session().createDataFrame(rows, "word string, similarity double")
 
     def findSynonymsArray(self, word: Any, num: int) -> list[tuple[str, float]]:
-        if isinstance(word, str):
-            return self._model.nearest(word, num)
-        query = np.asarray(word.toArray() if hasattr(word, "toArray") else word, np.float32)
-        if query.shape != (self._model.dim,):
-            raise UsageError(f"The vector must have {self._model.dim} numbers, not {query.size}.")
-        return self._model._nearest_to(query[None], np.zeros(0, np.int64), num, 0)
+        return self._model.nearest(word.toArray() if hasattr(word, "toArray") else word, num)
 
     def write(self) -> "_ModelWriter":
         return _ModelWriter(self)
@@ -72,8 +68,9 @@ class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable
     def _transform(self, dataset: DataFrame) -> DataFrame:
         if self.getOutputCol() in dataset.columns:
             raise UsageError(f"The output column {self.getOutputCol()} already exists.")
-        mean = batch_udf(self._served.mean_vector, "array<float>")
-        return dataset.withColumn(self.getOutputCol(), array_to_vector(mean(self.getInputCol())))
+        check_pooling(pooling := self.getOrDefault(self.pooling))
+        pool = batch_udf(partial(self._served.features, pooling), "array<float>")
+        return dataset.withColumn(self.getOutputCol(), array_to_vector(pool(self.getInputCol())))
 
     def _open(self, location: Location) -> None:
         stored = StoredModel.checked(location)

@@ -2,21 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
-from pyspark.sql import Column, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sisg_spark.errors import UsageError
 from sisg_spark.lookup.sql_functions import SqlFunctions
+from sisg_spark.lookup.vectors import check_pooling
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Settings
-from sisg_spark.spark.pandas_udf import pandas_udf
 from sisg_spark.spark.session import locate
-from sisg_spark.spark.versions import check_arrow
+from sisg_spark.spark.udfs import batch_udf
 
 ColumnOrName = Column | str
 
@@ -26,22 +24,31 @@ class Functions:
     """One model's functions for DataFrames. A string names a column, as in pyspark's own."""
 
     _udfs: dict[str, Any]
+    _model: SqlFunctions
 
     def vector(self, word: ColumnOrName) -> Column:
         """array<float>: the word's vector, or the mean of its tokens' vectors."""
         return self._call("vector", word)
 
-    def text_vector(self, text: ColumnOrName) -> Column:
-        """array<float>: the mean of the unit vectors of a string's or an array's tokens."""
-        return self._call("text_vector", text)
+    def text_vector(self, text: ColumnOrName, pooling: str = "mean") -> Column:
+        """array<float>: the "mean" or the "weighted" mean of its tokens' unit vectors."""
+        check_pooling(pooling)
+        return self._call("text_vector", text, F.lit(pooling))
 
     def similarity(self, a: ColumnOrName, b: ColumnOrName) -> Column:
-        """float: the cosine of two words or texts, NULL where one has a zero vector."""
+        """float: the cosine of two words, texts or vectors, NULL where one has a zero vector."""
         return self._call("similarity", a, b)
 
-    def nearest(self, word: ColumnOrName, k: ColumnOrName | int = 10) -> Column:
+    def nearest(
+        self, word: ColumnOrName, k: ColumnOrName | int = 10, min_count: ColumnOrName | int = 0
+    ) -> Column:
         """array<struct<word, similarity>>: the nearest other words of the vocabulary."""
-        return self._call("nearest", word, F.lit(k) if isinstance(k, int) else k)
+        counts = (F.lit(count) if isinstance(count, int) else count for count in (k, min_count))
+        return self._call("nearest", word, *counts)
+
+    def correct(self, text: ColumnOrName) -> Column:
+        """string: its tokens, with each unknown one replaced by the likeliest known word."""
+        return self._call("correct", text)
 
     def known(self, word: ColumnOrName) -> Column:
         """boolean: whether it is one token, and in the vocabulary."""
@@ -55,6 +62,41 @@ class Functions:
         """string: to store beside vectors, so that two versions are never mixed unnoticed."""
         return self._call("version")
 
+    def match(
+        self,
+        left: DataFrame,
+        right: DataFrame,
+        left_text: ColumnOrName,
+        right_text: ColumnOrName,
+        k: int = 10,
+        min_similarity: float | None = None,
+        *,
+        meaning: float = 0.2,
+    ) -> DataFrame:
+        """Return the `k` best rows of `right` for each of `left`: left, right, similarity, rank.
+
+        `meaning` is the vectors' share of the similarity, and the rest is spelling.
+        """
+        from sisg_spark.spark.match import match
+
+        sides = (left, left_text), (right, right_text)
+        return match(self._model, *sides, k, min_similarity, meaning)
+
+    def register_search(
+        self,
+        name: str,
+        rows: DataFrame,
+        text: ColumnOrName,
+        key: ColumnOrName,
+        *,
+        meaning: float = 0.2,
+    ) -> None:
+        """Give SQL `name(query, k)`: array<struct<key, similarity>> of the best of these rows."""
+        from sisg_spark.spark.match import search_udf
+
+        _check_name("name", name)
+        rows.sparkSession.udf.register(name, search_udf(self._model, rows, text, key, meaning))
+
     def _call(self, name: str, *arguments: ColumnOrName) -> Column:
         column: Column = self._udfs[name](*arguments)
         return column
@@ -65,6 +107,7 @@ _RESULTS = {
     "text_vector": "array<float>",
     "similarity": "float",
     "nearest": "array<struct<word: string, similarity: float>>",
+    "correct": "string",
     "known": "boolean",
     "tokens": "array<string>",
 }
@@ -81,23 +124,16 @@ def register(
 
     For a root they stay with the version that is current now, or with `version`.
     """
-    if not re.fullmatch(r"[A-Za-z_]\w*", prefix, re.ASCII):
-        raise UsageError(f"The prefix must be letters, digits and underscores, not {prefix!r}.")
+    _check_name("prefix", prefix)
     served = SqlFunctions.of(StoredModel.checked(locate(spark, path, Settings()), version))
     version = served.version
     udfs = {name: batch_udf(getattr(served, name), result) for name, result in _RESULTS.items()}
     udfs["version"] = F.udf(lambda: version, "string", useArrow=False)
-    return Functions({n: spark.udf.register(f"{prefix}_{n}", udf) for n, udf in udfs.items()})
+    return Functions(
+        {n: spark.udf.register(f"{prefix}_{n}", udf) for n, udf in udfs.items()}, served
+    )
 
 
-def batch_udf(function: Callable[..., pa.Array], result: str) -> Any:
-    """Make a Spark function of one from Arrow arrays to an Arrow array."""
-    if arrow_udf := getattr(F, "arrow_udf", None):  # from Spark 4.1
-
-        def on_arrow(*columns: pa.Array) -> pa.Array:
-            return function(*columns)
-
-        return arrow_udf(on_arrow, result)
-
-    check_arrow(SparkSession.getActiveSession())
-    return pandas_udf(function, result)
+def _check_name(what: str, name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise UsageError(f"The {what} must be letters, digits and underscores, not {name!r}.")

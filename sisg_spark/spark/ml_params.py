@@ -47,10 +47,21 @@ class Word2VecParams(HasInputCol, HasOutputCol):
         TypeConverters.toString,
     )
 
+    pooling: "Param[str]" = Param(
+        Params._dummy(),
+        "pooling",
+        "How transform() joins a text's vectors: mean, as MLlib does, or weighted.",
+        TypeConverters.toString,
+    )
+
     def __init__(self) -> None:
         super().__init__()
         defaults = vars(Settings(**_MLLIB_DEFAULTS))  # type: ignore[arg-type]
-        self._setDefault(modelDir=None, **{key: defaults[name] for key, name in SETTING_OF.items()})
+        self._setDefault(
+            modelDir=None,
+            pooling="mean",
+            **{key: defaults[name] for key, name in SETTING_OF.items()},
+        )
 
     def setParams(self, **values: Any) -> Any:
         for name in values:
@@ -82,7 +93,7 @@ def _declare_params() -> None:
     for key, name in SETTING_OF.items():
         rule = RULES[name]
         setattr(Word2VecParams, key, Param(Params._dummy(), key, rule.help, _CONVERTERS[rule.kind]))
-    for key in [*SETTING_OF, "inputCol", "outputCol", "modelDir"]:
+    for key in [*SETTING_OF, "inputCol", "outputCol", "modelDir", "pooling"]:
         for method, function in _accessors(key).items():
             setattr(Word2VecParams, method, function)
 

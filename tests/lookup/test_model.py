@@ -114,3 +114,37 @@ def test_an_ngrams_importance_is_how_far_the_word_moves_without_it(model, subwor
     found = model.explain(word)
     assert dict(found) == pytest.approx(expected, abs=1e-5)
     assert found == sorted(found, key=lambda pair: -pair[1])
+
+
+def test_a_known_phrase_is_one_token_to_every_function(tmp_path):
+    texts.write(tmp_path / "a.vec", ["3 2", "new york 1 0", "boston 1 0.1", "new 0 1"])
+    sisg("import", tmp_path / "a.vec", "--output", tmp_path / "model")
+    model = sisg_spark.load(tmp_path / "model")
+    assert (model.tokens("new york"), model.tokens("new boston")) == (
+        ["new york"],
+        ["new", "boston"],
+    )
+    assert model.nearest("new york", 1) == [("boston", pytest.approx(0.995, abs=1e-3))]
+    assert model.similarity("new york", "boston") == pytest.approx(0.995, abs=1e-3)
+
+
+def test_a_vector_may_stand_for_a_word(model):
+    cello, onion = model.vectors(["cello", "onion"])
+    assert model.similarity(cello, list(onion)) == pytest.approx(model.similarity("cello", "onion"))
+    assert model.nearest(cello, 3)[1:] == model.nearest("cello", 2)
+    with pytest.raises(sisg_spark.UsageError, match="a vector of 20 numbers"):
+        model.similarity(cello[:5], "onion")
+
+
+def test_weighted_pooling_prefers_rare_words_and_ignores_its_batch(large_model):
+    model = sisg_spark.load(large_model)
+    assert model.counts[model.words.index("the")] > 5 * model.counts[model.words.index("cello")]
+    text, rare, frequent = model.text_vectors(["the cello", "cello", "the"], "weighted")
+    assert model.similarity(text, rare) > 0.95 > model.similarity(text, frequent)
+    assert (text == model.text_vectors(["the cello"], "weighted")).all()
+
+
+def test_a_text_past_the_limit_is_refused(model):
+    for function in (model.vectors, model.text_vectors, model.correct):
+        with pytest.raises(sisg_spark.UsageError, match="A text may have 16 MB"):
+            function(["a " * 9_000_000])

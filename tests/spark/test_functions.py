@@ -110,3 +110,29 @@ def test_mistakes_are_refused_at_registration(session, model_path, tmp_path):
     next((path / "subwords").iterdir()).write_bytes(b"short")
     with pytest.raises(SisgError, match=r"subwords/part.* is damaged"):
         sisg_spark.register(session, path)
+
+
+def test_vectors_weighted_texts_and_corrections(session, sisg, model):
+    [row] = session.sql("""
+        SELECT sisg_similarity(sisg_vector('cello'), sisg_vector('onion')),
+               sisg_similarity(sisg_vector('cello'), 'onion'),
+               sisg_nearest(sisg_vector('cello'), 1)[0].word, sisg_nearest('cello', 9, 1000).word,
+               sisg_text_vector('the celo', 'weighted'), sisg_correct('The celo'),
+               sisg_correct(NULL), sisg_similarity(CAST(NULL AS array<float>), 'a')""").collect()
+    assert row[0] == pytest.approx(row[1], abs=1e-6) == model.similarity("cello", "onion")
+    assert row[2:4] == ("cello", [word for word, _ in model.nearest("cello", 9, min_count=1000)])
+    assert row[4] == model.text_vectors(["the celo"], "weighted")[0].tolist()
+    assert row[5:] == ("the cello", None, None)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("sisg_text_vector(sisg_vector('a'))", "sisg_text_vector takes a string or an array of"),
+        ("sisg_similarity(array(0.5, 0.5), 'a')", "takes vectors of 20 numbers, not of 2"),
+        ("sisg_text_vector('a', 'max')", "must be 'mean' or 'weighted'"),
+    ],
+)
+def test_a_function_says_what_it_takes(session, sisg, call, message):
+    with pytest.raises(Exception, match=message):
+        session.sql(f"SELECT {call}").collect()

@@ -1,14 +1,29 @@
-"""Arrow functions on Spark before 4.1, whose vectorised functions only know pandas."""
+"""Spark functions from Arrow arrays to one. Before 4.1, Spark's own only know pandas."""
 
 from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+from sisg_spark.spark.versions import check_arrow
 
-def pandas_udf(function: Callable[..., pa.Array], result: str) -> Any:
+
+def batch_udf(function: Callable[..., pa.Array], result: str) -> Any:
+    if arrow_udf := getattr(F, "arrow_udf", None):  # from Spark 4.1
+
+        def on_arrow(*columns: pa.Array) -> pa.Array:
+            return function(*columns)
+
+        return arrow_udf(on_arrow, result)
+
+    check_arrow(SparkSession.getActiveSession())
+    return _pandas_udf(function, result)
+
+
+def _pandas_udf(function: Callable[..., pa.Array], result: str) -> Any:
     def on_pandas(*columns: pd.Series) -> pd.Series:
         return _Finished(pd.arrays.ArrowExtensionArray(function(*map(_to_arrow, columns))))
 

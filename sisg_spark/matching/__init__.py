@@ -1,0 +1,1 @@
+"""The best rows for a text, by spelling and meaning together."""

@@ -1,0 +1,132 @@
+"""The fuzzy join at scale: 100,000 garbled phrases of the corpus against a million.
+
+    joins.py MODEL CORPUS [--rows N] [--peers]
+
+The peers, sparse_dot_topn and MLlib's MinHash join, get only as many queries as they can bear.
+"""
+
+import argparse
+import random
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from measuring import BIN, measure
+from tasks import as_matrix, characters
+
+import sisg_spark
+from sisg_spark.lookup.vectors import unit
+from sisg_spark.matching.index import batches
+from sisg_spark.matching.spelling import Frequencies, inverse_frequencies
+
+START = """
+import sys, sisg_spark
+from pyspark.sql import SparkSession, functions as F
+model, folder = sys.argv[1:]
+spark = SparkSession.builder.config("spark.sql.shuffle.partitions", 8).getOrCreate()
+left, right = (spark.read.parquet(f"{folder}/{side}") for side in ("left", "right"))
+"""
+OURS = """
+found = sisg_spark.register(spark, model).match(left, right, "text", "text", k=10)
+found.select("left.id", F.col("right.id").alias("found"), "similarity", "rank").write.parquet(f"{folder}/out")
+"""
+MINHASH = """
+from pyspark.ml.feature import HashingTF, MinHashLSH
+grams = F.expr("transform(sequence(1, length(text) - 2), at -> substring(text, at, 3))")
+hashing = HashingTF(inputCol="grams", outputCol="features", binary=True)
+left, right = (hashing.transform(t.withColumn("grams", grams)) for t in (left.where("id < 20"), right))
+lsh = MinHashLSH(inputCol="features", outputCol="hashes", numHashTables=3, seed=0).fit(right)
+print("found", lsh.approxSimilarityJoin(left, right, 0.7).where("datasetA.id = datasetB.id").count())
+"""
+
+
+def phrases(corpus, count):
+    """Return the rows, and queries: a row with a word dropped, a word added and two typos."""
+    chance = random.Random(0)
+    with corpus.open() as file:
+        words = file.read(60 * count).split()
+    rows = [words[at : at + chance.randint(4, 8)] for at in range(0, 8 * count, 8)]
+    queries = []
+    for row in rows[: count // 10]:
+        text = " ".join(
+            chance.sample([*chance.sample(row, len(row) - 1), chance.choice(words)], len(row))
+        )
+        for at in chance.sample(range(len(text)), 2):
+            text = text[:at] + chance.choice("etaoinsr") + text[at + 1 :]
+        queries.append(text)
+    return [" ".join(row) for row in rows], queries
+
+
+def exact_scores(model, rows, queries, sample):
+    """Return the ten best scores of some queries, over every row."""
+    rows, queries = (pa.array(each, pa.binary()) for each in (rows, queries))
+    distinct = pa.concat_arrays([rows.unique(), queries.unique()])
+    idf = inverse_frequencies(
+        [Frequencies.of(distinct[s] for s in batches(distinct, len(distinct)))]
+    )
+    asked, best = queries.take(sample), np.zeros((len(sample), 0))
+    spelling, meaning = (
+        as_matrix(asked, idf),
+        unit(model.text_vectors(asked.to_pylist(), "weighted")),
+    )
+    used = np.unique(spelling.indices)
+    for some in (rows[at : at + 50_000] for at in range(0, len(rows), 50_000)):
+        cosines = meaning @ unit(model.text_vectors(some.to_pylist(), "weighted")).T
+        scores = (as_matrix(some, idf)[:, used] @ spelling[:, used].T.toarray()).T
+        scores += 0.2 * (cosines != 0) * (cosines - scores)
+        best = -np.partition(-np.hstack([best, scores]), range(10))[:, :10]
+    return best
+
+
+def main(options, folder):
+    rows, queries = phrases(options.corpus, options.rows)
+    for name, texts in {"left": queries, "right": rows}.items():
+        pd.DataFrame({"id": range(len(texts)), "text": texts}).to_parquet(
+            folder / name, row_group_size=50_000
+        )
+
+    def submit(program):
+        (folder / "job.py").write_text(START + program)
+        spark = ["--master", "local[2]", "--conf", "spark.ui.enabled=false"]
+        return measure(BIN / "spark-submit", *spark, folder / "job.py", options.model, folder)
+
+    ours = submit(OURS)
+    print(f"match: {ours.seconds:.0f} s, {ours.gigabytes:.1f} GB", flush=True)
+    found = pd.read_parquet(folder / "out")
+    sample = np.arange(0, len(queries), len(queries) // 500)
+    scores = found.pivot(index="id", columns="rank", values="similarity").reindex(sample).to_numpy()
+    exact = exact_scores(sisg_spark.load(options.model), rows, queries, sample)
+    print(f"the exact best: {np.mean(scores[:, 0] > exact[:, 0] - 1e-4):.1%};", end=" ")
+    print(f"of the exact ten: {np.mean(scores > exact[:, -1:] - 1e-4):.1%};", end=" ")
+    print(f"the garbled row: {found.query('rank == 1').eval('id == found').mean():.1%}", flush=True)
+    if options.peers:
+        from sparse_dot_topn import sp_matmul_topn
+
+        started, tf_idf = time.perf_counter(), characters().set_params(dtype=np.float32)
+        matrix, built = tf_idf.fit_transform(rows).T.tocsr(), time.perf_counter()
+        top = sp_matmul_topn(tf_idf.transform(queries[:1000]), matrix, 10, n_threads=2)
+        print(
+            f"sparse_dot_topn: {built - started:.0f} s, and {time.perf_counter() - built:.1f} s for 1,000 queries;",
+            end=" ",
+        )
+        print(
+            f"the garbled row: {np.mean(top.argmax(axis=1).A1 == np.arange(1000)):.1%}", flush=True
+        )
+        theirs = submit(MINHASH)
+        print(
+            f"MinHashLSH: {theirs.seconds:.0f} s for 20 queries;",
+            theirs.output.rpartition("found")[2][:4],
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("model", "corpus"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--peers", action="store_true")
+    with tempfile.TemporaryDirectory() as temporary:
+        main(parser.parse_args(), Path(temporary))
