@@ -1,4 +1,4 @@
-"""Ask Spark SQL for the words nearest to a misspelled one."""
+"""Ask Spark SQL for the words nearest to a misspelled one, and match two tables."""
 
 import sys
 
@@ -10,8 +10,17 @@ QUERY = """
 SELECT typo, sisg_known(typo) AS known, sisg_nearest(typo, 3).word AS nearest
 FROM VALUES ('dictionery'), ('compresion'), ('exeption') AS typos(typo)
 """
+QUESTIONS = ["how to unzip an archiv", "random intgers", "parse a date"]
+MANUAL = ["Extract a zip archive", "Draw a random integer", "Parse dates and times", "Sort a list"]
 
 spark = SparkSession.builder.getOrCreate()
-sisg_spark.register(spark, sys.argv[1])
+sisg = sisg_spark.register(spark, sys.argv[1])
 print(QUERY)
 spark.sql(QUERY).show(truncate=False)
+
+questions, manual = (
+    spark.createDataFrame(list(zip(rows)), ["text"]) for rows in (QUESTIONS, MANUAL)
+)
+print('sisg.match(questions, manual, "text", "text", k=1)')
+matches = sisg.match(questions, manual, "text", "text", k=1)
+matches.selectExpr("left.text question", "right.text page", "similarity").show(truncate=False)

@@ -7,6 +7,8 @@ import numpy as np
 from sisg_spark.kernels.jit import kernel, step
 from sisg_spark.ragged import Array, Ragged
 
+_RUN, _REPEAT = 6, 16
+
 
 class Sparse(NamedTuple):
     """A matrix by rows."""
@@ -58,22 +60,25 @@ def weigh(counts: Sparse, idf: Array) -> None:
 
 @kernel
 def shortlist(
-    queries: Sparse, longest: Array, postings: Sparse, sums: Array, seen: Array, best: Best
+    queries: Sparse,
+    postings: Sparse,
+    budget: int,
+    costs: Array,
+    sums: Array,
+    seen: Array,
+    best: Best,
 ) -> None:
-    """Rank rows by the n-grams they share with a query, of those that have at most `longest` rows.
+    """Rank rows by the n-grams that they share with a query, of those that fit in the budget.
 
-    `sums` is zeros, and `seen` has room for every row and one more.
+    `costs` has room for the queries' n-grams, `sums` is zeros, and `seen` has a row to spare.
     """
-    for query in range(len(longest)):
-        size = 0
-        for at in range(queries.starts[query], queries.starts[query + 1]):
-            first, stop = (
-                postings.starts[queries.columns[at]],
-                postings.starts[queries.columns[at] + 1],
-            )
-            if stop - first <= longest[query]:
-                weight = queries.values[at]
-                for entry in range(first, stop):
+    for query in range(len(queries.starts) - 1):
+        start, stop, size = queries.starts[query], queries.starts[query + 1], 0
+        dearest = _affordable(queries.columns[start:stop], postings, budget, costs[start:stop])
+        for at in range(start, stop):
+            if costs[at] <= dearest:
+                column, weight = queries.columns[at], queries.values[at]
+                for entry in range(postings.starts[column], postings.starts[column + 1]):
                     row = np.uint32(postings.columns[entry])
                     seen[size] = row
                     size += sums[row] == 0
@@ -84,18 +89,26 @@ def shortlist(
             sums[row] = 0
 
 
-@kernel
-def affordable(queries: Sparse, postings: Sparse, budget: int, longest: Array) -> None:
-    """Find how common an n-gram of each query may be, for all rarer ones to fit in `budget`."""
-    for query in range(len(longest)):
-        low, high = 0, budget
-        while low < high:
-            middle, total = (low + high + 1) // 2, 0
-            for column in queries.columns[queries.starts[query] : queries.starts[query + 1]]:
-                length = postings.starts[column + 1] - postings.starts[column]
-                total += length * (length <= middle)
-            low, high = (middle, high) if total <= budget else (low, middle - 1)
-        longest[query] = low
+@step
+def _affordable(columns: Array, postings: Sparse, budget: int, costs: Array) -> int:
+    """Price each n-gram, and return the highest price up to which all their rows fit the budget.
+
+    Neighbouring n-grams lead to much the same rows, so the rarest of each run is far the cheapest.
+    """
+    for first in range(0, len(columns), _RUN):
+        rarest = first
+        for at in range(first, min(first + _RUN, len(columns))):
+            costs[at] = _REPEAT * (postings.starts[columns[at] + 1] - postings.starts[columns[at]])
+            if not costs[rarest] or 0 < costs[at] < costs[rarest]:
+                rarest = at
+        costs[rarest] //= _REPEAT
+    low, high = 0, _REPEAT * budget
+    while low < high:
+        middle, total = (low + high + 1) // 2, 0
+        for at, column in enumerate(columns):
+            total += (postings.starts[column + 1] - postings.starts[column]) * (costs[at] <= middle)
+        low, high = (middle, high) if total <= budget else (low, middle - 1)
+    return low
 
 
 @kernel

@@ -19,7 +19,7 @@ from sisg_spark.ragged import Array, Ragged
 from sisg_spark.text.strings import to_bytes
 
 MAX_MATCHES = 1000
-_POSTINGS = 30_000  # that a query may walk
+_POSTINGS = 100_000  # that a query may walk
 _COMPARED = 4000  # vectors, for each query
 _SHORTLIST = 60  # beyond k
 _BATCH_BYTES = 1 << 19
@@ -54,11 +54,10 @@ class Index:
 
     def _search(self, queries: pa.Array, k: int) -> Best:
         spellings, vectors = self._encoded(queries)
-        size, longest = len(self._vectors), np.zeros(len(queries), np.int64)
-        alike = Best.empty(len(queries), k + _SHORTLIST)
-        kernels.affordable(spellings, self._postings, max(_POSTINGS, size), longest)
-        scratch = np.zeros(size, np.float32), np.zeros(size + 1, np.int32)
-        kernels.shortlist(spellings, longest, self._postings, *scratch, alike)
+        size, alike = len(self._vectors), Best.empty(len(queries), k + _SHORTLIST)
+        costs = np.zeros(len(spellings.columns), np.int64)
+        scratch = costs, np.zeros(size, np.float32), np.zeros(size + 1, np.int32)
+        kernels.shortlist(spellings, self._postings, _POSTINGS, *scratch, alike)
         near = self._clusters.search(vectors, k + round(_SHORTLIST * self._meaning))
         rows = np.sort(np.hstack([alike.rows, near.rows]))
         rows[:, 1:][rows[:, 1:] == rows[:, :-1]] = -1

@@ -31,15 +31,18 @@ left, right = (spark.read.parquet(f"{folder}/{side}") for side in ("left", "righ
 """
 OURS = """
 found = sisg_spark.register(spark, model).match(left, right, "text", "text", k=10)
-found.select("left.id", F.col("right.id").alias("found"), "similarity", "rank").write.parquet(f"{folder}/out")
+found = found.select("left.id", F.col("right.id").alias("found"), "similarity", "rank")
+found.write.parquet(f"{folder}/out")
 """
 MINHASH = """
 from pyspark.ml.feature import HashingTF, MinHashLSH
 grams = F.expr("transform(sequence(1, length(text) - 2), at -> substring(text, at, 3))")
 hashing = HashingTF(inputCol="grams", outputCol="features", binary=True)
-left, right = (hashing.transform(t.withColumn("grams", grams)) for t in (left.where("id < 20"), right))
+sides = left.where("id < 20"), right
+left, right = (hashing.transform(side.withColumn("grams", grams)) for side in sides)
 lsh = MinHashLSH(inputCol="features", outputCol="hashes", numHashTables=3, seed=0).fit(right)
-print("found", lsh.approxSimilarityJoin(left, right, 0.7).where("datasetA.id = datasetB.id").count())
+pairs = lsh.approxSimilarityJoin(left, right, 0.7)
+print("found", pairs.where("datasetA.id = datasetB.id").count())
 """
 
 
@@ -109,11 +112,12 @@ def main(options, folder):
         matrix, built = tf_idf.fit_transform(rows).T.tocsr(), time.perf_counter()
         top = sp_matmul_topn(tf_idf.transform(queries[:1000]), matrix, 10, n_threads=2)
         print(
-            f"sparse_dot_topn: {built - started:.0f} s, and {time.perf_counter() - built:.1f} s for 1,000 queries;",
+            f"sparse_dot_topn: {built - started:.0f} s, and "
+            f"{time.perf_counter() - built:.1f} s for 1,000 queries;",
             end=" ",
         )
         print(
-            f"the garbled row: {np.mean(top.argmax(axis=1).A1 == np.arange(1000)):.1%}", flush=True
+            f"the garbled row: {np.mean(np.arange(1000) == top.argmax(axis=1).A1):.1%}", flush=True
         )
         theirs = submit(MINHASH)
         print(

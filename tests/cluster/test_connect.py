@@ -61,8 +61,8 @@ def url(folder):
 
 def test_the_sql_functions_work_over_connect(url, folder, model_path, other_model_path):
     options = [f"--connect={url}", "--models", model_path, other_model_path]
-    tests = PROJECT / "tests" / "spark" / "test_functions.py"
-    code, out, _ = run(sys.executable, "-m", "pytest", tests, *options)
+    tests = [PROJECT / "tests" / "spark" / f"test_{name}.py" for name in ("functions", "match")]
+    code, out, _ = run(sys.executable, "-m", "pytest", *tests, *options)
     assert code == 0, out
     assert list(folder.glob("models/*/vectors.npy"))
 

@@ -6,8 +6,10 @@ import pandas as pd
 import pytest
 from gensim.models import KeyedVectors
 
+import sisg_spark
 from sisg_spark.lookup import neighbours
-from tests.support import naive
+from tests.support import naive, texts
+from tests.support.commands import sisg
 
 
 def unit(vectors):

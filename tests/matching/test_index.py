@@ -1,6 +1,7 @@
 import math
 import random
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +17,7 @@ def search(model, rows, queries, k, meaning=0.2):
     rows, queries = (pa.array(each, pa.binary()) for each in (rows, queries))
     idf = inverse_frequencies([Frequencies.of([rows])])
     (starts, found), scores = index.Index(rows, model._vectors, idf, meaning).search(queries, k)
-    return [
-        dict(zip(found[a:b], scores[a:b], strict=True))
-        for a, b in zip(starts, starts[1:], strict=False)
-    ]
+    return [dict(zip(found[a:b], scores[a:b], strict=True)) for a, b in pairwise(starts)]
 
 
 def naive_scores(model, rows, query):
