@@ -71,7 +71,7 @@ class Functions:
         k: int = 10,
         min_similarity: float | None = None,
         *,
-        meaning: float = 0.2,
+        meaning: float = 0.1,
     ) -> DataFrame:
         """Return the `k` best rows of `right` for each of `left`: left, right, similarity, rank.
 
@@ -89,7 +89,7 @@ class Functions:
         text: ColumnOrName,
         key: ColumnOrName,
         *,
-        meaning: float = 0.2,
+        meaning: float = 0.1,
     ) -> None:
         """Give SQL `name(query, k)`: array<struct<key, similarity>> of the best of these rows."""
         from sisg_spark.spark.match import search_udf

@@ -79,7 +79,7 @@ def exact_scores(model, rows, queries, sample):
     for some in (rows[at : at + 50_000] for at in range(0, len(rows), 50_000)):
         cosines = meaning @ unit(model.text_vectors(some.to_pylist(), "weighted")).T
         scores = (as_matrix(some, idf)[:, used] @ spelling[:, used].T.toarray()).T
-        scores += 0.2 * (cosines != 0) * (cosines - scores)
+        scores += 0.1 * (cosines != 0) * (cosines - scores)
         best = -np.partition(-np.hstack([best, scores]), range(10))[:, :10]
     return best
 

@@ -43,7 +43,7 @@ def retrieval(name, model, queries, rows, wanted, labels):
     tf_idf = characters().fit([*queries, *rows])
     plain = (tf_idf.transform(queries) @ tf_idf.transform(rows).T).argmax(axis=1).A1
     found = {"character TF-IDF": plain}
-    found |= {f"meaning={m}": best_rows(model, queries, rows, m) for m in (0, 0.2, 0.5, 1)}
+    found |= {f"meaning={m}": best_rows(model, queries, rows, m) for m in (0, 0.1, 0.5, 1)}
     report(name, {key: np.mean(np.array(labels)[best] == wanted) for key, best in found.items()})
 
 
@@ -76,7 +76,7 @@ def sentences(model, options):
     for pooling in ("mean", "weighted"):
         a, b = (unit(model.text_vectors(pairs[side], pooling)) for side in (0, 1))
         cosines[pooling] = (a * b).sum(axis=1)
-    cosines["match's mix"] = 0.2 * cosines["weighted"] + 0.8 * spelling_cosines(pairs[0], pairs[1])
+    cosines["match's mix"] = 0.1 * cosines["weighted"] + 0.9 * spelling_cosines(pairs[0], pairs[1])
     report("STS-B", {key: spearmanr(found, pairs[2])[0] for key, found in cosines.items()})
 
 
