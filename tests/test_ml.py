@@ -56,7 +56,7 @@ def test_the_models_methods(spark, model, model_path):
         "celo", 3
     )
     assert stage.findSynonymsArray(vectors[7].vector, 1) == [(model.words[7], pytest.approx(1))]
-    with pytest.raises(SisgError, match="must have 20 numbers"):
+    with pytest.raises(SisgError, match="a vector of 20 numbers"):
         stage.findSynonymsArray([1.0, 2.0], 1)
 
     rows = spark.createDataFrame([(["a", "celo"],), ([],), (None,)], "tokens array<string>")
