@@ -28,7 +28,7 @@ if [ ! -e "$root/ready" ]; then
   python3 -m pip install --quiet --upgrade --target "$root/wheels" --only-binary :all: \
     --python-version "${version#python}" --platform manylinux_2_28_aarch64 \
     --platform manylinux_2_27_aarch64 --platform manylinux2014_aarch64 \
-    -c constraints.txt filelock hypothesis numba obstore pandas pyarrow pytest scipy
+    -c constraints.txt filelock hypothesis numba pandas psutil pyarrow pytest rich scipy
   touch "$root/ready"
 fi
 
