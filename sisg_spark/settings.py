@@ -7,8 +7,9 @@ import numbers
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from functools import wraps
+from typing import Any, TypeVar
 
 from sisg_spark.errors import UsageError
 
@@ -64,12 +65,28 @@ def setting(default: Any, group: str, kind: type, help: str, *bounds: float, **m
 
 
 def rules_of(settings: Any) -> dict[str, Rule]:
-    return {item.name: item.metadata["rule"] for item in fields(settings)}
+    return {item.name: item.metadata["rule"] for item in fields(settings) if item.metadata}
+
+
+Class = TypeVar("Class", bound=type)
+
+
+def _noting_given(kind: Class) -> Class:
+    """Keep the names of the arguments, which tell a default from the same value given."""
+    initialise = kind.__init__  # type: ignore[misc]
+
+    @wraps(initialise)
+    def noting(self: Any, **values: Any) -> None:
+        initialise(self, **{"_given": frozenset(values)} | values)
+
+    kind.__init__ = noting  # type: ignore[misc]
+    return kind
 
 
 MODEL, WORKERS, INPUT, RUN = "model", "workers", "input", "run"
 
 
+@_noting_given
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """How to train. The model's defaults are the paper's; docs/settings.md lists them all."""
@@ -97,6 +114,8 @@ class Settings:
     tokenizer: str = setting("words", MODEL, str,
         "Normalise text and drop punctuation, or only split it on white space.",
         choices=("words", "whitespace"))
+    tokenizer_version: int = setting(2, MODEL, int,
+        "The rules of the words tokenizer. Those of 1 break some words of other languages.", 1, 2)
     jamo: bool = setting(False, MODEL, bool,
         "Take Korean n-grams over letters, not syllables. fastText cannot load such a model.")
     spell_digits: bool = setting(False, MODEL, bool,
@@ -117,6 +136,9 @@ class Settings:
         0, 2**63 - 1)
     warm_start: str | None = setting(None, MODEL, str,
         "A model or root whose weights to start from.", unset="none")
+    update: str | None = setting(None, MODEL, str,
+        "A model or root to go on from with only the new text. Its words and settings are kept.",
+        unset="none")
 
     workers: int | None = setting(None, WORKERS, int,
         "Replicas that train in parallel. Any number runs on any number of cores.",
@@ -162,6 +184,7 @@ class Settings:
     s3_role: str | None = setting(None, RUN, str,
         "ARN of a role to assume for S3.", unset="none")
     # fmt: on
+    _given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for name, rule in RULES.items():
@@ -171,6 +194,8 @@ class Settings:
                 f"minn ({self.minn}) must not be above maxn ({self.maxn}). "
                 "A maxn of 0 turns subwords off."
             )
+        if self.warm_start and self.update:
+            raise UsageError("Use either update, with only the new text, or warm_start, with all.")
         if self.maxn and not self.buckets:
             raise UsageError("buckets must be above 0 unless maxn is 0.")
         if self.delimiter in ("\\t", "tab"):
@@ -193,6 +218,17 @@ def recorded(settings: Settings) -> dict[str, Any]:
     """Return the settings that a model records and a resumed run shares. Threads may differ."""
     names = [name for name, rule in RULES.items() if rule.group in (MODEL, WORKERS)]
     return {name: getattr(settings, name) for name in names if name != "threads"}
+
+
+def not_given(settings: Settings, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of `values` for which the user chose nothing."""
+    given = {n for n in values if n in settings._given or getattr(settings, n) != RULES[n].default}
+    return {name: value for name, value in values.items() if name not in given}
+
+
+def with_defaults(settings: Settings, values: Mapping[str, Any]) -> Settings:
+    """Take `values` where the user chose nothing. From then on they count as chosen."""
+    return replace(settings, **not_given(settings, values), _given=settings._given | set(values))
 
 
 def check_input_flags(settings: Settings, formats: list[str]) -> None:
@@ -239,6 +275,15 @@ def read_settings_file(name: str, content: bytes, rules: Mapping[str, Rule]) -> 
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def as_flags(values: Mapping[str, object]) -> str:
+    return " ".join(
+        flag(name if value else f"no_{name}")
+        if isinstance(value, bool)
+        else f"{flag(name)} {value}"
+        for name, value in values.items()
+    )
 
 
 def suggestion(unknown: str, names: Iterable[str]) -> str:

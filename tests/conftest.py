@@ -23,6 +23,7 @@ os.environ |= {
     "AWS_CONFIG_FILE": os.devnull,
     "GCE_METADATA_HOST": "127.0.0.1:9",
     "GCE_METADATA_IP": "127.0.0.1:9",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
     "IDENTITY_ENDPOINT": "http://127.0.0.1:9",
 }
 settings.register_profile(

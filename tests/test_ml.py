@@ -8,6 +8,7 @@ from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 from sisg_spark import SisgError
 from sisg_spark.ml import Word2Vec, Word2VecModel
 from tests.support import texts
+from tests.support.commands import sisg
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +64,53 @@ def test_the_models_methods(spark, model, model_path):
     means = [row.mean.toArray() for row in stage.transform(rows).collect()]
     expected = [model.vectors(["a", "celo"]).mean(axis=0), np.zeros(20), np.zeros(20)]
     np.testing.assert_allclose(means, expected, atol=1e-6)
+
+
+def test_params_that_are_not_set_suit_baskets_of_ids(spark):
+    rows, group = texts.baskets()
+    baskets = spark.createDataFrame([(row,) for row in rows], ["items"])
+    model = Word2Vec(vectorSize=16, inputCol="items", outputCol="v", maxIter=3).fit(baskets)
+    assert all(
+        group[w] == group[each] for each in group for w, _ in model.findSynonymsArray(each, 5)
+    )
+    assert (model.getMaxIter(), model.getMaxn(), model.getStepSize()) == (3, 0, 0.05)
+    assembler = feature.VectorAssembler(inputCols=["v"], outputCol="f", handleInvalid="keep")
+    assert len(assembler.transform(model.transform(baskets)).first().f) == 16
+
+
+def test_what_mllib_saved_loads_or_converts(spark, labelled, tmp_path):
+    tokens = feature.Tokenizer(inputCol="text", outputCol="tokens")
+    estimator = feature.Word2Vec(vectorSize=8, inputCol="tokens", outputCol="v", windowSize=3)
+    fitted = Pipeline(stages=[tokens, estimator]).fit(labelled)
+    for name, stage in {"estimator": estimator, "model": fitted.stages[1], "all": fitted}.items():
+        stage.save(str(tmp_path / name))
+    assert Word2Vec.load(str(tmp_path / "estimator")).getWindowSize() == 3
+    with pytest.raises(SisgError, match="PipelineModel, not a Word2VecModel"):
+        Word2VecModel.load(str(tmp_path / "all"))
+    assert sisg("import", tmp_path / "all", "--output", tmp_path / "ours").code == 0
+
+    rows = tokens.transform(spark.createDataFrame([("cello unseen piano",)], ["text"]))
+    converted = Word2VecModel(str(tmp_path / "ours")).setInputCol("tokens").setOutputCol("v")
+    expected = fitted.stages[1].transform(rows).first().v
+    for stage in (Word2VecModel.load(str(tmp_path / "model")), converted):
+        np.testing.assert_allclose(stage.transform(rows).first().v, expected, atol=1e-6)
+
+
+def test_the_stage_pools_by_weight_with_ranks_alone(spark, large_model, tmp_path):
+    sisg("export", large_model, "--output", tmp_path / "a.vec")
+    sisg("import", tmp_path / "a.vec", "--output", tmp_path / "model")
+    stage = Word2VecModel(str(tmp_path / "model")).setInputCol("text").setOutputCol("v")
+    found = stage.setPooling("weighted").transform(
+        spark.createDataFrame([("the cello",)], ["text"])
+    )
+    model = stage._model
+    np.testing.assert_array_equal(
+        found.first().v, model.text_vectors(["a", "the cello"], "weighted")[1]
+    )
+    lengths = np.linalg.norm(
+        model.text_vectors([model.words[0], model.words[-1]], "weighted"), axis=1
+    )
+    assert 10 * lengths[0] < lengths[1]
 
 
 @pytest.mark.slow

@@ -36,6 +36,8 @@ class Retraining:
     work: str
     train: list[str]
     warm_start: list[str] | None = None
+    update: list[str] | None = None
+    retrain_days: int = 7
     sets: list[str] = field(default_factory=list)
     gate: list[str] = field(default_factory=list)
     prune: list[str] = field(default_factory=list)
@@ -47,7 +49,7 @@ class Retraining:
     spark: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name in ("train", "warm_start", "sets", "gate", "prune"):
+        for name in ("train", "warm_start", "update", "sets", "gate", "prune"):
             flags = getattr(self, name) or []
             if not isinstance(flags, list) or not all(isinstance(flag, str) for flag in flags):
                 raise TypeError(f'{name} must be a list of texts, such as ["--dim", "100"]')
@@ -83,6 +85,12 @@ class Retraining:
                 return False
             raise
 
+    def is_due(self, now: datetime) -> bool:
+        """Whether the current version's last full training is `retrain_days` old."""
+        model = self.run("info", self.root)
+        last = model["corpus"].get("last_full_training") or model["started"] or model["created"]
+        return (now.date() - datetime.fromisoformat(last).date()).days >= self.retrain_days
+
     def still(self, candidate: dict[str, str]) -> str:
         """Return the candidate's path, unless a later run has since put its own model there."""
         if self.run("info", candidate["path"])["version"] != candidate["version"]:
@@ -105,9 +113,13 @@ class Train(SparkSubmitOperator):
         chosen = self.retraining
         # Without the connection, the operator would silently submit to YARN.
         self._prepare(Connection.get(chosen.conn_id))
-        if chosen.has_a_version() and chosen.warm_start is not None:
-            more = self.render_template(chosen.warm_start, context)
-            self.application_args = [*self.application_args, "--warm-start", chosen.root, *more]
+        flags, is_first = chosen.train, not chosen.has_a_version()
+        if not is_first and chosen.update and not chosen.is_due(context["dag_run"].run_after):
+            flags = [*chosen.update, "--update", chosen.root]
+        elif not is_first and chosen.warm_start is not None:
+            flags = [*flags, "--warm-start", chosen.root, *chosen.warm_start]
+        flags = self.render_template(flags, context)
+        self.application_args = [*flags, "--output", chosen.trained, "--overwrite"]
         earlier = self._model()
         try:
             super().execute(context)
@@ -119,7 +131,11 @@ class Train(SparkSubmitOperator):
             raise
         if (model := self._model()) in (None, earlier):
             raise AirflowException(f"The job left no new model at {chosen.trained}.")
-        return {"path": chosen.trained, "version": model["version"]}
+        return {
+            "path": chosen.trained,
+            "version": model["version"],
+            "is_update": "--update" in flags,
+        }
 
     def _prepare(self, connection: Any) -> None:
         """Choose the driver's Python, which is this machine's only in client mode."""
@@ -164,7 +180,7 @@ def build(name: str, chosen: Retraining, assets: dict[str, Asset]) -> DAG:
 
     @task
     def align(candidate: Any) -> Any:
-        if not chosen.has_a_version():
+        if not chosen.has_a_version() or candidate["is_update"]:
             return candidate
         flags = ["--to", chosen.root, "--output", chosen.aligned, "--overwrite"]
         aligned = chosen.run("align", chosen.still(candidate), *flags)
@@ -207,7 +223,6 @@ def build(name: str, chosen: Retraining, assets: dict[str, Asset]) -> DAG:
             retraining=chosen,
             conn_id=chosen.conn_id,
             application=chosen.job,
-            application_args=[*chosen.train, "--output", chosen.trained, "--overwrite"],
             **options,
         )
         candidate = align(train.output)

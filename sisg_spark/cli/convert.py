@@ -13,8 +13,18 @@ from sisg_spark.storage.location import Location
 
 log = logging.getLogger(__name__)
 _COMMANDS: dict[str, tuple[Callable[..., object], str, str, str]] = {
-    "export": (export, "MODEL", "FILE.bin|FILE.vec", "Write a model as a fastText file."),
-    "import": (import_model, "FILE", "MODEL", "Make a model from fastText's .bin or .vec."),
+    "export": (
+        export,
+        "MODEL",
+        "FILE",
+        "Write a model as fastText's .bin or .vec, or word2vec's .w2v.",
+    ),
+    "import": (
+        import_model,
+        "FILE",
+        "MODEL",
+        "Make a model from fastText's, word2vec's or MLlib's.",
+    ),
     "compress": (compress, "MODEL", "MODEL", "Write a serving copy, about a quarter of the size."),
 }
 

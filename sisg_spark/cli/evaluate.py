@@ -27,6 +27,7 @@ def add_commands(commands: Any) -> None:
     add_set_flags(evaluate)
     add = evaluate.add_argument
     add("--null-oov", action="store_true", help="Give unseen words a null vector (sisg-).")
+    add("--fold-case", action="store_true", help="Ignore letter case, as gensim does.")
     text = f"Limit analogies to the N most frequent words. Default: {ANALOGY_WORDS}."
     add("--analogy-words", type=int, default=ANALOGY_WORDS, metavar="N", help=text)
     add("-k", type=int, default=10, help="Nearest words for misspellings. Default: 10.")
@@ -49,7 +50,11 @@ def _evaluate(options: argparse.Namespace) -> None:
         losses = _losses(models, options)
     vectors = Vectors.of(model)
     sets = sets or sets.with_typos_of(vectors)
-    scores = sets.score(vectors, null_oov=options.null_oov, analogy_words=words, k=k)
+    scores = sets.score(
+        vectors, null_oov=options.null_oov, analogy_words=words, k=k, fold_case=options.fold_case
+    )
+    for warning in scores.warnings():
+        log.warning(warning)
     if options.json:
         print(json.dumps(scores.to_json() | {"held_out": losses and _losses_json(losses)}))
     else:

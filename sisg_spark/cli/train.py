@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -19,12 +20,20 @@ JOB_RULES = {
         "job", str, "Spark's master URL, or sc:// for Connect.", unset="spark-submit's, or local[*]"
     ),
 }
-_NOT_FOR_SWEEPS = ("warm_start", "overwrite", "finish_interrupted", "dry_run")
+_NOT_FOR_SWEEPS = ("warm_start", "update", "overwrite", "finish_interrupted", "dry_run")
 SWEEP_RULES = {
     **JOB_RULES,
     "output": Rule("job", str, "A folder for the models and the results. Sweeps may share one."),
     **{name: rule for name, rule in RULES.items() if name not in _NOT_FOR_SWEEPS},
 }
+_OPENING = """\
+example: sisg train --input corpus.txt --output model --dim 100
+  --input   the text: a file, a folder or a glob
+  --output  the folder of the model
+  --column  the column that has the text, in a table
+  --dim     the length of a vector; 100 is three times as quick as the default
+  --epochs  passes over the text: 1 for billions of words, 10 for a few million
+"""
 
 
 def add_commands(commands: Any) -> None:
@@ -35,19 +44,25 @@ def add_commands(commands: Any) -> None:
     for parser, rules in ((train, JOB_RULES | RULES), (sweep, SWEEP_RULES)):
         add_settings(parser, rules)
         parser.add_argument("--verbose", action="store_true", help="Show Spark's log.")
+    whole = train.format_help
+    train.format_help = lambda: _OPENING + whole()  # type: ignore[method-assign]
 
 
 def _train(options: argparse.Namespace) -> None:
     """Train a model on Spark."""
     inputs, output, master, settings = _job(options, JOB_RULES | RULES)
+    started = time.time()
     from sisg_spark.training.early_checks import check_early
 
     check = partial(check_early, inputs, output, settings)
     with _session(master, settings, check, verbose=options.verbose) as spark:
+        from sisg_spark.spark.session import submitted_at
         from sisg_spark.spark.training import run_training
         from sisg_spark.training.summary import Summary
 
-        outcome = run_training(spark, inputs, output, settings)
+        outcome = run_training(
+            spark, inputs, output, settings, started=submitted_at(spark) or started
+        )
     if options.json:
         print(json.dumps(outcome.to_json()))
     elif isinstance(outcome, Summary):

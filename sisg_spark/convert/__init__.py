@@ -1,1 +1,1 @@
-"""fastText's and word2vec's files, in and out."""
+"""fastText's, word2vec's and MLlib's files, in and out."""

@@ -111,6 +111,13 @@ class BinReader:
 
     def _read_settings(self) -> dict[str, Any]:
         arguments = layout.Arguments(*self._next(layout.ARGUMENTS))
+        # floret puts its mode and its number of hashes where the last two would be.
+        hashes = struct.pack("<d", arguments.frequent_threshold)[:4]
+        if arguments.rate_updates in (1, 2) and 1 <= int.from_bytes(hashes, "little") <= 4:
+            raise self._error(
+                "is a model of floret, whose hashes are not fastText's. Import the .vec that "
+                "floret's save_vectors writes"
+            )
         if arguments.model == layout.SUPERVISED:
             raise self._error(
                 "is a supervised classifier, perhaps quantised, and not word vectors. Only "

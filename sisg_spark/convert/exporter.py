@@ -1,4 +1,4 @@
-"""Writing a model as fastText's .bin or .vec, a few rows at a time."""
+"""Writing a model as fastText's .bin or .vec, or as word2vec's binary, a few rows at a time."""
 
 import logging
 from collections.abc import Iterator
@@ -17,14 +17,16 @@ from sisg_spark.storage.location import Location, check_new_file
 
 log = logging.getLogger(__name__)
 _BATCH_FLOATS = 1 << 20
-# What ends a word for each format's readers. NUL ends one for fastText's own in both.
-_UNWRITABLE = {".bin": r"\x00", ".vec": r"[\x00 \t\n\v\f\r]"}
+# What ends a word for each format's readers. NUL ends one for fastText's own.
+_UNWRITABLE = {".bin": r"\x00", ".vec": r"[\x00 \t\n\v\f\r]", ".w2v": r"[\x00 \n]"}
 
 
 def export(source: Location, output: Location, *, overwrite: bool) -> None:
     suffix = output.name[-4:].lower()
     if suffix not in _UNWRITABLE:
-        raise UsageError(f"The output must end in .bin or .vec, which {output.name} does not.")
+        raise UsageError(
+            f"The output must end in .bin, .vec or .w2v, which {output.name} does not."
+        )
     check_new_file(output, overwrite=overwrite)
     model = StoredModel.checked(source)
     if model.manifest.subwords.jamo and suffix == ".bin":
@@ -39,11 +41,21 @@ def export(source: Location, output: Location, *, overwrite: bool) -> None:
     if len(refused := words.filter(pc.match_substring_regex(words, _UNWRITABLE[suffix]))):
         raise UsageError(
             f"A {suffix} file cannot hold the word {refused[0].as_py()!r} ({len(refused):,} in "
-            f"all): its readers would split it. {'Export .bin instead.' * (suffix == '.vec')}"
+            f"all): its readers would split it. {'Export .bin instead.' * (suffix != '.bin')}"
         )
     with output.replacing() as file:
-        for piece in _vec(vectors) if suffix == ".vec" else _bin(model, vectors):
+        for piece in {".bin": _bin(model, vectors), ".vec": _vec(vectors), ".w2v": _w2v(vectors)}[
+            suffix
+        ]:
             file.write(piece)
+
+
+def _w2v(vectors: Vectors) -> Iterator[bytes]:
+    words = vectors.lexicon.words
+    yield f"{len(words)} {vectors.dim}\n".encode()
+    for batch in _batches(len(words), vectors.dim):
+        rows = zip(words[batch].to_pylist(), vectors.word_rows.take(batch), strict=True)
+        yield b"".join(b"%s %s\n" % (word.encode(), row.tobytes()) for word, row in rows)
 
 
 def _vec(vectors: Vectors) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""Reading a .vec, or any text of a word and its numbers on each line, as the tables of a model."""
+"""Reading a word and its numbers, over and over: a .vec, GloVe's text, or word2vec's binary."""
 
 import codecs
 import io
@@ -9,79 +9,101 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
+from sisg_spark.convert.word_rows import WordRows
 from sisg_spark.errors import UsageError
-from sisg_spark.model.format import PART_FLOATS, empty_subwords
+from sisg_spark.ragged import Array
 from sisg_spark.settings import RULES
 from sisg_spark.storage.location import Location
 
 log = logging.getLogger(__name__)
 _NUMBER = re.compile(rb"-?\d*\.?\d+(e[-+]?\d+)?")
+_HEADER = re.compile(rb"\s*(\d{1,12})[ \t]+(\d{1,12})\s*")
 _LONGEST_LINE = 1 << 21
+_FEW_FLAWS, _FLAWED_SHARE = 10, 0.01  # with more, the file is of another kind, or damaged
 
 
-class VecReader:
-    """Such a file has no n-grams and no counts: unseen words get zeros, and counts are 0."""
+def is_word2vec_binary(head: bytes) -> bool:
+    """It has a .vec's header, after which no line ends in numbers as text."""
+    header, _, body = head.partition(b"\n")
+    if not (sizes := _HEADER.fullmatch(header)):
+        return False
+    first = body.partition(b" ")[2][: 4 * int(sizes[2])]
+    rows = (line.split()[1:][-int(sizes[2]) :] for line in body.splitlines()[:3])
+    is_text = any(len(row) == int(sizes[2]) and all(map(_NUMBER.fullmatch, row)) for row in rows)
+    return not is_text and bool(re.search(rb"[^\t-\r -~]", first))
 
-    def __init__(self, file: Location, stream: Any) -> None:
-        self._file, self._lines, self.invalid_words = file, self._numbered(stream), 0
-        first = next(self._lines, (1, b""))
-        fields = first[1].split()
-        self._declared: int | None = None
-        if len(fields) == 2 and all(field.isdigit() for field in fields):
-            self._declared, self._dim = map(int, fields)
-        elif len(fields) > 1:  # no header, as in GloVe's files
-            self._dim, self._lines = len(fields) - 1, itertools.chain([first], self._lines)
-        else:
+
+class VecReader(WordRows):
+    """A flawed row costs only itself, and a warning."""
+
+    def __init__(self, file: Location, stream: Any, *, is_binary: bool) -> None:
+        self._file, self._declared = file, None
+        lines = iter([(1, stream.readline(100))]) if is_binary else self._lines(stream)
+        first = next(lines, (1, b""))
+        if header := _HEADER.fullmatch(first[1]):
+            self._declared, self._dim = int(header[1]), int(header[2])
+        else:  # as in GloVe's files
+            self._dim, lines = len(first[1].split()) - 1, itertools.chain([first], lines)
+        if self._dim < 1:
             raise UsageError(f"{file} is neither a fastText .bin nor a .vec.")
         RULES["dim"].checked(f"{file}: the number of dimensions", self._dim)
-        self.settings: dict[str, Any] = {"dim": self._dim, "minn": 0, "maxn": 0, "buckets": 0}
+        rows = self._binary(stream) if is_binary else itertools.starmap(self._parsed, lines)
+        super().__init__(self._dim, self._checked(rows, "row" if is_binary else "line"))
 
-    def parts(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Yield (table, columns) for each file of the model."""
-        total, step, seen = 0, max(PART_FLOATS // self._dim, 1), set[str]()
-        vectors = np.empty((step, self._dim), np.float32)
-        while words := [
-            self._parse(number, line, row)
-            for row, (number, line) in zip(vectors, self._lines, strict=False)
-        ]:
-            total += len(words)
-            last_first = reversed(list(enumerate(words)))
-            first = {word: row for row, word in last_first if word not in seen}
-            seen.update(first)
-            rows = np.array(sorted(first.values()), np.int64)
-            columns = {"word": pa.array(words).take(rows), "vector": vectors[rows]}
-            yield "words", columns | {"count": np.zeros(len(rows), np.int64)}
-        if total > len(seen):
-            log.warning(f"{total - len(seen):,} duplicate word(s). Each keeps its first vector.")
-        if not total or self._declared not in (None, total):
-            raise UsageError(
-                f"{self._file} is truncated or damaged: its header declares "
-                f"{self._declared:,} words, and it has {total:,}."
+    def _checked(
+        self, rows: Iterator[tuple[int, bytes, Array | None]], unit: str
+    ) -> Iterator[tuple[bytes, Array]]:
+        total, flawed, flaw = 0, 0, ""
+        for total, (number, word, values) in enumerate(rows, 1):
+            if word and values is not None and np.isfinite(values).all():
+                yield word, values
+                continue
+            flawed, flaw = (
+                flawed + 1,
+                flaw
+                or (
+                    f"{unit} {number:,}: expected a word and {self._dim} finite numbers, "
+                    f"but found {word[:40]!r}"
+                ),
             )
-        yield "subwords", empty_subwords(self._dim)
+            if flawed > max(_FEW_FLAWS, _FLAWED_SHARE * max(total, self._declared or 0)):
+                raise UsageError(f"{self._file}, {flaw}. Too many more are like it.")
+        if 2 * flawed > total:
+            raise UsageError(f"{self._file}, {flaw}.")
+        if self._declared not in (None, total) or not total:
+            finding = f"its header declares {self._declared:,} words, and it has {total:,}"
+            if abs(total - (self._declared or 0)) > 1 or not total:
+                raise UsageError(f"{self._file} is truncated or damaged: {finding}.")
+            log.warning(f"{self._file}: {finding}.")
+        if flawed:
+            log.warning(f"Skipped {flawed:,} row(s) of {self._file}. The first is {flaw}.")
 
-    def _parse(self, number: int, line: bytes, row: Any) -> str:
+    def _parsed(self, number: int, line: bytes) -> tuple[int, bytes, Array | None]:
         word, *numbers = line.rsplit(None, self._dim)
+        *words, last = word.split()  # a word may hold spaces, but this may be one number too many
+        if len(numbers) != self._dim or (words and _NUMBER.fullmatch(last)):
+            return number, line, None
         try:
             with np.errstate(over="ignore"):
-                values = np.array(numbers, np.float32)
+                return number, word, np.array(numbers, np.float32)
         except ValueError:
-            values = np.zeros(0, np.float32)
-        *words, last = word.split()  # a word may hold spaces, but one number too many is an error
-        is_valid = len(values) == self._dim and np.isfinite(values).all()
-        if not is_valid or (words and _NUMBER.fullmatch(last)):
-            raise UsageError(
-                f"{self._file}, line {number:,}: expected a word and {self._dim} finite numbers, "
-                f"as a .vec has, but found {line[:40]!r}."
-            )
-        row[:] = values
-        decoded = word.decode(errors="backslashreplace")
-        self.invalid_words += decoded.encode() != word
-        return decoded
+            return number, line, None
 
-    def _numbered(self, stream: Any) -> Iterator[tuple[int, bytes]]:
+    def _binary(self, stream: Any) -> Iterator[tuple[int, bytes, Array | None]]:
+        """A row is a word, a space and float32s. Some writers end it with a newline."""
+        block, at, size = b"", 0, 4 * self._dim
+        for number in itertools.count(1):
+            while not 0 < (start := block.find(b" ", at) + 1) <= len(block) - size:
+                if len(block) - at > _LONGEST_LINE or not (more := stream.read(_LONGEST_LINE)):
+                    if block[at:].strip():
+                        raise UsageError(f"{self._file} is truncated or damaged in row {number:,}.")
+                    return
+                block, at = block[at:] + more, 0
+            word, at = block[at : start - 1].lstrip(b"\n"), start + size
+            yield number, word, np.frombuffer(block, "<f4", self._dim, start)
+
+    def _lines(self, stream: Any) -> Iterator[tuple[int, bytes]]:
         # Latin-1 leaves the bytes as they are, while the wrapper understands every line end.
         text = io.TextIOWrapper(stream, "latin-1")
         for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):

@@ -95,7 +95,7 @@ class InputStats:
 def read_columns(folder: Location, settings: Settings, columns: Iterable[pa.Array]) -> InputStats:
     """Tokenise bytes of text, and take lists of tokens as they are."""
     stats = InputStats()
-    tokenizer = TokenizerRules(settings.tokenizer, spell_digits=settings.spell_digits).tokenizer
+    tokenizer = TokenizerRules.of_settings(vars(settings)).tokenizer
     if settings.sample < 1:
         columns = (_sampled(column.drop_null(), settings) for column in columns)
     for batch in _gathered(columns):

@@ -27,6 +27,7 @@ class Corpus:
     folder: Location
     stats: InputStats
     settings: Settings
+    known: Location | None = None  # for an update: a file of the words that stay, and their counts
 
     @cached_property
     def words(self) -> Words:
@@ -34,11 +35,11 @@ class Corpus:
         groups, least = self.chunk_groups(), min(self.settings.min_count, self.stats.tokens + 1)
         mappers = [
             Mapper(partial(vocabulary.partial_counts, self.folder, len(groups)), len(groups)),
-            Mapper(partial(vocabulary.frequent_words, least), 1),
+            Mapper(partial(vocabulary.frequent_words, least, self.known), 1),
         ]
-        write = partial(vocabulary.write_words, self.folder, self.settings.max_vocab)
+        write = partial(vocabulary.write_words, self.folder, self.settings.max_vocab, self.known)
         [words] = self.executors.map_reduce("count the words", groups, mappers, write)
-        if not words.size:
+        if not words.tokens:
             raise TooLittleTextError(
                 f"No word occurs {self.settings.min_count:,} times among the "
                 f"{self.stats.tokens:,} tokens of the input. Lower --min-count, or add text."

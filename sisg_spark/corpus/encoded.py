@@ -76,7 +76,7 @@ class Stream:
 
 def encode(folder: Location, words: Words, chunks: Iterable[str]) -> Iterator[pa.Table]:
     """Yield (fingerprint, ids) for each sentence that has a word of the vocabulary."""
-    lexicon = read_lexicon(folder, words)
+    lexicon = read_lexicon(folder / words.file)
     for name in chunks:
         chunk = ArrayFile(folder / name)
         starts, local_ids = chunk.ragged("sentences")

@@ -12,7 +12,7 @@ from sisg_spark.corpus.partitioning import batched, partitioned, summed
 from sisg_spark.ragged import Array, Ragged, steps
 from sisg_spark.storage.arrays import ArrayFile, save_arrays
 from sisg_spark.storage.location import Location
-from sisg_spark.text.lexicon import Lexicon
+from sisg_spark.text.lexicon import UNKNOWN, Lexicon
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.strings import word_fingerprints
 
@@ -26,8 +26,9 @@ class Words(NamedTuple):
 
     file: str
     size: int
-    tokens: int
+    tokens: int  # this and what follows are of the text to train on, even in an update
     histogram: list[int] | None = None  # how many have a count of at most 1, 2, 4, 8 and so on
+    id_share: float = 0  # of the tokens: those that hold a digit
 
 
 class NgramPart(NamedTuple):
@@ -71,30 +72,51 @@ def partial_counts(
         yield from partitioned(counts, keys, partitions)
 
 
-def frequent_words(least: int, counts: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
-    """Add up partial counts, and send the words that occur `least` times to one partition."""
+def frequent_words(
+    least: int, known: Location | None, counts: Iterable[pa.Table]
+) -> Iterator[tuple[int, pa.Table]]:
+    """Add up partial counts. Send on the words that occur `least` times, or are `known`."""
     totals = _COUNTS.empty_table()
     for batch in batched(counts):
         totals = summed([totals, batch], ["word"], ["count"])
-    yield 0, totals.filter(pc.greater_equal(totals["count"], least))
+    is_kept = totals["count"].to_numpy() >= least
+    if known:
+        is_kept |= read_lexicon(known).find(totals["word"].combine_chunks()) != UNKNOWN
+    yield 0, totals.filter(is_kept)
 
 
-def write_words(folder: Location, max_vocab: int | None, counts: Iterable[pa.Table]) -> Words:
+def write_words(
+    folder: Location, max_vocab: int | None, known: Location | None, counts: Iterable[pa.Table]
+) -> Words:
     """Rank the final (word, count) rows. Ties go by spelling, so that the order is repeatable."""
     table = _COUNTS.empty_table()
     for batch in batched(counts):
         table = pa.concat_tables([table, batch])
-        if max_vocab and len(table) > 2 * max_vocab:
+        if max_vocab and not known and len(table) > 2 * max_vocab:
             table = table.sort_by(_RANKING).slice(0, max_vocab)
-    table = table.sort_by(_RANKING).slice(0, max_vocab)
-    lexicon, totals = Lexicon.of(table["word"].combine_chunks()), table["count"].to_numpy()
-    file = save_arrays(folder, "words", counts=totals, **lexicon._asdict())
-    histogram = np.bincount(np.ceil(np.log2(totals)).astype(np.int64)).tolist()
-    return Words(file, len(table), int(totals.sum()), histogram)
+    table = table.sort_by(_RANKING)
+    table = _with_known(table, known, max_vocab) if known else table.slice(0, max_vocab)
+    columns = {f"{name}s": table[name].to_numpy() for name in table.column_names[1:]}
+    words, own = table["word"].combine_chunks(), columns.get("new_counts", columns["counts"])
+    file = save_arrays(folder, "words", **columns, **Lexicon.of(words)._asdict())
+    histogram = np.bincount(np.ceil(np.log2(own.clip(1))).astype(np.int64)).tolist()
+    ids = own[pc.match_substring_regex(words, r"\d").to_numpy(zero_copy_only=False)].sum()
+    return Words(file, len(table), int(own.sum()), histogram, float(ids / max(own.sum(), 1)))
 
 
-def read_lexicon(folder: Location, words: Words) -> Lexicon:
-    file = ArrayFile(folder / words.file)
+def _with_known(table: pa.Table, known: Location, max_vocab: int | None) -> pa.Table:
+    """Add every known word with its earlier count. `max_vocab` limits only which words join."""
+    lexicon, earlier = read_lexicon(known), ArrayFile(known).array("counts")
+    is_known = lexicon.find(table["word"].combine_chunks()) != UNKNOWN
+    new = table.filter(is_known | (np.arange(len(table)) < (max_vocab or len(table))))
+    new = new.append_column("new_count", new["count"])
+    old = pa.table([lexicon.words, earlier, np.zeros_like(earlier)], schema=new.schema)
+    both = summed([old, new], ["word"], ["count", "new_count"])
+    return both.select(new.column_names).sort_by(_RANKING)
+
+
+def read_lexicon(words: Location) -> Lexicon:
+    file = ArrayFile(words)
     return Lexicon(file.strings("words"), file.array("fingerprints"), file.array("positions"))
 
 

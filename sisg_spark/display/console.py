@@ -1,4 +1,4 @@
-"""Showing the package's log on standard error: with a live bar on a terminal, or as plain lines."""
+"""Showing the package's log on standard error, with a live bar on a terminal or in a notebook."""
 
 import contextlib
 import logging
@@ -6,6 +6,8 @@ import os
 import sys
 from collections.abc import Iterator
 from typing import Any
+
+from sisg_spark.display.notebook import NotebookBar, in_notebook
 
 _PACKAGE = logging.getLogger("sisg_spark")
 
@@ -18,7 +20,7 @@ def console_log(*, always: bool = False) -> Iterator[None]:
         yield
         return
     level, propagate, console = _PACKAGE.level, _PACKAGE.propagate, _Console()
-    _PACKAGE.setLevel(logging.DEBUG if console.is_terminal else logging.INFO)
+    _PACKAGE.setLevel(logging.DEBUG if console.is_terminal or console.notebook else logging.INFO)
     _PACKAGE.addHandler(console)
     _PACKAGE.propagate = False
     try:
@@ -34,11 +36,15 @@ class _Console(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.is_terminal = _has_terminal()
+        self.notebook = NotebookBar() if in_notebook() else None
         self._bar: Any = None
 
     def emit(self, record: logging.LogRecord) -> None:
         text = "Warning: " * (record.levelno >= logging.WARNING) + record.getMessage()
         status = getattr(record, "progress", None)
+        if status and self.notebook:
+            self.notebook.show(status)
+            return
         if status and self.is_terminal and not self._bar:
             self._bar = _start_bar()
         if status and self._bar:

@@ -58,11 +58,14 @@ class Analogies:
 
 
 def score_analogies(
-    vectors: Vectors, sections: dict[str, list[list[str]]], most_words: int
+    vectors: Vectors,
+    sections: dict[str, list[list[str]]],
+    most_words: int,
+    same: Array | None = None,
 ) -> Analogies:
-    """Ask and answer among the `most_words` most frequent words."""
+    """Ask and answer among the most frequent words. Each counts as the one that `same` names."""
     size = min(most_words, len(vectors.lexicon.words))
-    return Analogies({name: _score(vectors, asked, size) for name, asked in sections.items()})
+    return Analogies({name: _score(vectors, asked, size, same) for name, asked in sections.items()})
 
 
 def askable(vectors: Vectors, questions: list[list[str]], size: int) -> tuple[Array, Array]:
@@ -72,11 +75,15 @@ def askable(vectors: Vectors, questions: list[list[str]], size: int) -> tuple[Ar
     return positions, np.all((positions != UNKNOWN) & (positions < size), axis=1)
 
 
-def _score(vectors: Vectors, questions: list[list[str]], size: int) -> Section:
+def _score(vectors: Vectors, questions: list[list[str]], size: int, same: Array | None) -> Section:
     positions, is_asked = askable(vectors, questions, size)
     asked, correct = positions[is_asked], 0
     for batch in (asked[span] for span in steps(range(len(asked)), _BATCH_QUESTIONS)):
         a, b, c = (unit(vectors.word_rows.take(batch[:, column])) for column in range(3))
-        answers = nearest(vectors, b - a + c, 1, batch[:, :3], size).words
-        correct += int(np.count_nonzero(answers.values == batch[answers.lengths > 0, 3]))
+        answers = nearest(vectors, b - a + c, 1 if same is None else 10, batch[:, :3], size).words
+        if same is not None:
+            given, words = np.repeat(batch[:, :3], answers.lengths, axis=0), same[answers.values]
+            answers = answers._replace(values=words).filter((given != words[:, None]).all(axis=1))
+        answered = np.flatnonzero(answers.lengths)
+        correct += int(np.sum(answers.values[answers.starts[answered]] == batch[answered, 3]))
     return Section(correct, len(asked), len(questions) - len(asked))

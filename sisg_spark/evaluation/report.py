@@ -12,6 +12,7 @@ from sisg_spark.display.tables import TextTable, printable
 from sisg_spark.evaluation import plots
 from sisg_spark.evaluation.paper import beside_the_paper
 from sisg_spark.evaluation.scores import Sets
+from sisg_spark.evaluation.verdict import verdict
 from sisg_spark.lookup.model import Model
 from sisg_spark.lookup.vectors import Vectors
 from sisg_spark.model.stored import StoredModel
@@ -36,6 +37,7 @@ def write_report(stored: StoredModel, sets: Sets, output: Location, *, overwrite
     page = _template().render(
         name=printable(stored.location.name),
         manifest=manifest,
+        verdict=verdict(manifest, vectors, scores),
         facts={
             "Settings": _facts(manifest.settings),
             "Corpus": _facts({"words": size} | manifest.corpus),

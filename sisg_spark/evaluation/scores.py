@@ -1,6 +1,7 @@
 """One model's scores on several sets."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
@@ -9,6 +10,7 @@ from typing import Any
 from sisg_spark.display.tables import TextTable, shown
 from sisg_spark.evaluation import misspellings
 from sisg_spark.evaluation.analogies import Analogies, askable, score_analogies
+from sisg_spark.evaluation.case import Folding
 from sisg_spark.evaluation.misspellings import Recall, score_misspellings
 from sisg_spark.evaluation.similarity import Similarity, score_similarity
 from sisg_spark.evaluation.similarity_sets import Pair
@@ -16,6 +18,7 @@ from sisg_spark.lookup.vectors import Vectors
 from sisg_spark.storage.records import to_json
 
 ANALOGY_WORDS = 300_000  # as in gensim
+_FEW_KNOWN = 0.5
 _GENERATED = "generated typos"
 
 
@@ -38,6 +41,19 @@ class Scores:
                 total = result.totals[kind]
                 found[f"{name} {kind}"] = total.accuracy if total.asked >= least_asked else None
         return found | {f"{n} mended": recall.overall for n, recall in self.misspellings.items()}
+
+    def warnings(self) -> Iterator[str]:
+        known = {name: (s.pairs - s.oov, s.pairs) for name, s in self.similarity.items()}
+        totals = {name: result.totals["total"] for name, result in self.analogies.items()}
+        for name, result in (totals | self.misspellings).items():
+            known[name] = result.asked, result.asked + result.left_out
+        for name, (some, rows) in known.items():
+            if some < _FEW_KNOWN * rows:
+                few = f"only {some:,}" if some else "none"
+                yield (
+                    f"The model knows the words of {few} of the {rows:,} rows of {name}, so the "
+                    "score says little. Check language, case (--fold-case), and tags such as -n."
+                )
 
     def to_json(self) -> dict[str, Any]:
         analogies = {name: result.to_json() for name, result in self.analogies.items()}
@@ -95,6 +111,17 @@ class Sets:
         kept = {n: {s: known(q) for s, q in each.items()} for n, each in self.analogies.items()}
         return replace(self, analogies=kept)
 
+    def folded(self, fold: Folding) -> "Sets":
+        """Spell each word as the model does."""
+        return Sets(
+            {n: [Pair(fold(a), fold(b), s) for a, b, s in p] for n, p in self.similarity.items()},
+            {
+                name: {s: [[*map(fold, q)] for q in asked] for s, asked in sections.items()}
+                for name, sections in self.analogies.items()
+            },
+            {n: [(fold(a), fold(b)) for a, b in pairs] for n, pairs in self.misspellings.items()},
+        )
+
     def score(
         self,
         vectors: Vectors,
@@ -102,11 +129,17 @@ class Sets:
         null_oov: bool = False,
         analogy_words: int = ANALOGY_WORDS,
         k: int = 10,
+        fold_case: bool = False,
     ) -> Scores:
+        fold = Folding(vectors) if fold_case else None
+        sets, same = (self.folded(fold), fold.positions) if fold else (self, None)
         similarity = partial(score_similarity, vectors, null_oov=null_oov)
         recall = partial(score_misspellings, vectors, k=k, null_oov=null_oov)
         return Scores(
-            {name: similarity(pairs) for name, pairs in self.similarity.items()},
-            {n: score_analogies(vectors, q, analogy_words) for n, q in self.analogies.items()},
-            {name: recall(pairs) for name, pairs in self.misspellings.items()},
+            {name: similarity(pairs) for name, pairs in sets.similarity.items()},
+            {
+                n: score_analogies(vectors, q, analogy_words, same)
+                for n, q in sets.analogies.items()
+            },
+            {name: recall(pairs) for name, pairs in sets.misspellings.items()},
         )

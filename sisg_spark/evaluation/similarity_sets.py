@@ -57,10 +57,12 @@ def read_pairs(
 
 
 def _score_last(rows: list[Record]) -> list[Record]:
-    """Move the first column to the end, if the header calls it the score."""
-    if not (rows and _SCORE_NAME.search(rows[0].cells[0])):
-        return []
-    return [Record(line, [*cells[1:], cells[0]]) for line, cells in rows]
+    """Move a column to the end, if the header calls it the score and two more follow it."""
+    for _, names in rows[: HEADER_ROWS + 1]:
+        for at, name in enumerate(names[:-2]):
+            if _SCORE_NAME.search(name) and all(names[at + 1 : at + 3]):
+                return [Record(line, c[:at] + c[at + 1 :] + c[at : at + 1]) for line, c in rows]
+    return []
 
 
 def _scored_rows(rows: list[Record]) -> int:

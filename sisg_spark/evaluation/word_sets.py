@@ -12,13 +12,15 @@ _WRONG_NAME = re.compile(
 _RIGHT_NAME = re.compile(
     r"(correct(ed|ion)?|original|right|word|intended)s?([ _]word)?", re.IGNORECASE
 )
+_ANALOGY_NAME = re.compile(r"(w|word)[ _]?[1-4a-d]|[a-d]|target|answer|expected", re.IGNORECASE)
+_SECTION_NAME = re.compile(r"type|section|category|relation", re.IGNORECASE)
 
 
 def read_analogies(file: Location, encoding: str) -> dict[str, list[list[str]]]:
     """Return the four words of each question, by the name of its `: section` line."""
-    sections: dict[str, list[list[str]]] = {}
-    section = "all"
-    for line, text in read_lines(file, encoding):
+    lines, section = read_lines(file, encoding), "all"
+    sections = _analogy_table(file, lines)
+    for line, text in [] if sections else lines:
         words = [word for word in re.split(r'[\s,;"]+', text) if word]
         if not words or words[0].startswith("#"):
             continue
@@ -30,6 +32,27 @@ def read_analogies(file: Location, encoding: str) -> dict[str, list[list[str]]]:
             raise UsageError(f"{file}, line {line}: a question has four words, not {len(words)}.")
     if not sections:
         raise UsageError(f"{file} has no analogy questions.")
+    return sections
+
+
+def _analogy_table(file: Location, lines: list[tuple[int, str]]) -> dict[str, list[list[str]]]:
+    """Read a table whose header names the four words, and perhaps their section."""
+    sections: dict[str, list[list[str]]] = {}
+    for number, top in enumerate(tables_of(lines[: HEADER_ROWS + 1])):
+        for header, names in top:
+            columns = [at for at, name in enumerate(names) if _ANALOGY_NAME.fullmatch(name)]
+            kinds = [at for at, name in enumerate(names) if _SECTION_NAME.fullmatch(name)]
+            # A plain `a b c d` may be a question.
+            if len(columns) != 4 or all(len(name) == 1 for name in names):
+                continue
+            for line, cells in tables_of(lines[header:])[number]:
+                if len(words := filled([cell_at(cells, at) for at in columns])) != 4:
+                    raise UsageError(
+                        f"{file}, line {line}: a question has four words, not {len(words)}."
+                    )
+                section = cell_at(cells, kinds[0]).lstrip(": ") if kinds else ""
+                sections.setdefault(section or "all", []).append(words)
+            return sections
     return sections
 
 

@@ -9,6 +9,7 @@ from sisg_spark.kernels.simd import Matrix
 from sisg_spark.ragged import Array, Ragged
 
 MAX_TARGETS = 2_000_000
+WEAK_GAIN = 0.03  # a loss this little under that of the counts alone goes with random neighbours
 _DISTINCT_NEGATIVES = 16_384  # draws that all pairs share, so that few rows are needed
 _SEED = 0  # not the run's: runs with different seeds are measured on the same examples
 
@@ -30,6 +31,17 @@ def draw_held_out(
     targets = numbers.reshape(targets.shape).astype(np.int32)
     examples = Examples(sources.astype(np.int32), targets, starts, buffer.size)
     return examples, source_words, target_words
+
+
+def baseline_loss(counts: Array, frequent_threshold: float, negatives: int) -> float:
+    """Return the least loss of a model that knows how frequent each word is, and nothing more."""
+    positive = counts * sampling.keep_probability(counts, frequent_threshold)
+    positive = positive / positive.sum()
+    # A negative that is the true word again does not count.
+    negative = negatives * sampling.negative_probability(counts) * (1 - positive) + 1e-30
+    return float(
+        positive @ np.log1p(negative / positive) + negative @ np.log1p(positive / negative)
+    )
 
 
 def mean_loss(sums: Matrix, sizes: Array, contexts: Matrix, examples: Examples) -> float:

@@ -114,9 +114,13 @@ def _affordable(columns: Array, postings: Sparse, budget: int, costs: Array) -> 
 @kernel
 def offer_all(scores: Array, queries: Array, rows: Array, best: Best) -> None:
     for at, query in enumerate(queries):
-        for column, row in enumerate(rows):
-            if scores[at, column] >= best.scores[query, -1]:
-                offer(best, query, row, scores[at, column])
+        bar, passing = best.scores[query, -1], 0
+        for column in range(len(rows)):  # this loop is vectorised, and mostly finds none
+            passing += scores[at, column] >= bar
+        for column in range(len(rows) if passing else 0):
+            if scores[at, column] >= bar:
+                offer(best, query, rows[column], scores[at, column])
+                bar = best.scores[query, -1]
 
 
 @kernel

@@ -15,7 +15,7 @@ _WORD = r"^\pL[\pL\pM'-]{%d,39}$"  # so no number, code or emoji
 _MOST_WORDS = 500_000  # rarer ones are mostly misspellings themselves
 _CANDIDATES = 6
 _WINDOW = 5
-_FIT = 12.0  # what a cosine of 1 with the neighbours is worth, in units of a word's log count
+_FIT = 6.0  # what a cosine of 1 with the neighbours is worth, in units of a word's log count
 _BLOCK = 4096
 
 

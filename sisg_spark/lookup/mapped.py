@@ -72,7 +72,7 @@ class MappedModel(NamedTuple):
 
 def map_model(model: Location, manifest: Manifest) -> MappedModel:
     """Map this machine's copy of the model, making it first if there is none."""
-    folder = cache_folder("models") / f"{manifest.version}-{_LAYOUT}"
+    folder = folder_of(manifest.version)
     with _locked(folder):
         try:
             unpacked = _map(folder)
@@ -80,18 +80,22 @@ def map_model(model: Location, manifest: Manifest) -> MappedModel:
             _make_room(folder, sum(file.size for file in manifest.served))
             _write(model, manifest, folder)
             unpacked = _map(folder)
-        os.utime(folder)
     return unpacked
 
 
 def map_if_cached(version: str) -> MappedModel | None:
     """Map this machine's copy of a version, if it has one."""
     with contextlib.suppress(FileNotFoundError, ValueError, EOFError):
-        return _map(cache_folder("models") / f"{version}-{_LAYOUT}")
+        return _map(folder_of(version))
     return None
 
 
+def folder_of(version: str) -> Path:
+    return cache_folder("models") / f"{version}-{_LAYOUT}"
+
+
 def _map(folder: Path) -> MappedModel:
+    os.utime(folder)  # which marks it as used
     files = (np.load(folder / f"{name}.npy", mmap_mode="r") for name in MappedModel._fields)
     return MappedModel(*map(np.asarray, files))
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from sisg_spark.display.notebook import html_facts
 from sisg_spark.errors import UsageError
 from sisg_spark.lookup.correction import correct
 from sisg_spark.lookup.neighbours import nearest
@@ -27,6 +28,19 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<sisg_spark.Model {self._stored.location}, version {self.version}>"
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        manifest, words = self._stored.manifest, self._vectors.lexicon.words
+        ngrams, example = manifest.subwords, words[len(words) // 100].as_py()
+        facts = {
+            "model": self._stored.location,
+            "version": f"{self.version}, of {manifest.created[:10]}",
+            "words": f"{len(words):,}, of {self.dim} dimensions",
+            "n-grams": f"{ngrams.minn} to {ngrams.maxn} characters" if ngrams.maxn else "none",
+            f"nearest to {example}": ", ".join(word for word, _ in self.nearest(example, 5)),
+        }
+        return html_facts(facts)
 
     def __contains__(self, word: object) -> bool:
         """Whether `word` is one token, and in the vocabulary."""
@@ -127,7 +141,7 @@ class Model:
 
 def load(path: "str | os.PathLike[str]", *, version: str | None = None) -> Model:
     """Open a model, or a root's current version or its `version`. This needs no Spark or Java."""
-    return Model(StoredModel.checked(Location.of(path), version))
+    return Model(StoredModel.served(Location.of(path), version))
 
 
 def _column(texts: Iterable[str]) -> pa.Array:

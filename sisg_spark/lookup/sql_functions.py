@@ -29,6 +29,7 @@ from sisg_spark.text.strings import is_list
 from sisg_spark.text.tokenizers import Tokens
 
 MAX_NEIGHBOURS = 10_000
+_INDEXED_WORDS, _INDEXED_NEIGHBOURS = 100_000, 100
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,13 @@ class SqlFunctions:
             distinct = distinct_texts(as_text(queries, "sisg_nearest", "a string or a vector"))
             asked, rows = vectors.of_words(distinct.dictionary), distinct.indices.to_numpy()
             itself = vectors.find(distinct.dictionary)
-        found = nearest(vectors, asked, most, itself[:, None], vectors.frequent(least.sum()))
+        size = vectors.frequent(least.sum())
+        if size < _INDEXED_WORDS or most > _INDEXED_NEIGHBOURS:
+            found = nearest(vectors, asked, most, itself[:, None], size)
+        else:
+            from sisg_spark.lookup.word_index import indexed_nearest  # Numba is slow to import
+
+            found = indexed_nearest(vectors, self.version, asked, most, itself, size)
         lengths = np.minimum(found.words.lengths[rows], wanted)
         picks = runs(found.words.starts[rows], lengths)
         names = vectors.lexicon.words.take(found.words.values[picks]).cast(pa.string())

@@ -20,8 +20,9 @@ from sisg_spark.text.tokenizers import TokenizerRules, Tokens, too_long, whole_o
 
 _BLOCK_FLOATS = 1 << 16  # sums are built in blocks that stay in cache
 _LONGEST_TEXT = 16 << 20
-_SMOOTHING = 1e-3  # a word with this share of the corpus has half the weight of an unseen one
+_SMOOTHING = 5e-4  # a word with this share of the corpus has half the weight of an unseen one
 _COMMON_WORDS = 30_000
+_LEAST_VARIANCE = 0.1  # of the mean; weaker directions are mostly noise
 _UNSEEN_BYTES = 1 << 17  # of words whose n-grams are cut at once
 
 
@@ -71,13 +72,17 @@ class Vectors:
         return row_means(vectors, ids, ids.lengths)
 
     def weighted(self, tokens: Tokens) -> Array:
-        """Smooth inverse frequency (Arora et al. 2017), with the model's own common direction."""
-        vectors = unit(self.of_tokens(tokens.words))
-        ids = tokens.ids.filter(np.take(vectors.any(axis=1), tokens.ids.values))
-        vectors -= np.einsum("ij,j->i", vectors, self._common)[:, None] * self._common
+        """Smooth inverse frequency (Arora et al. 2017), whitened by the model's own words.
+
+        A long vector is of a word with a narrow meaning, so the root of its length is kept.
+        """
+        vectors = self.of_tokens(tokens.words)
+        roots = np.einsum("ij,ij->i", vectors, vectors) ** 0.25
+        ids = tokens.ids.filter(np.take(roots > 0, tokens.ids.values))
         shares = self._shares(self.lexicon.find(tokens.words))
-        vectors *= (_SMOOTHING / (_SMOOTHING + shares))[:, None]
-        return row_means(vectors, ids, ids.lengths)
+        vectors *= (_SMOOTHING / (_SMOOTHING + shares) / np.where(roots > 0, roots, 1))[:, None]
+        # In doubles, so that no result depends on how BLAS cuts the batch.
+        return (row_means(vectors, ids, ids.lengths) @ self._whitening).astype(np.float32)
 
     def frequent(self, min_count: int) -> int:
         """Return how many words were seen `min_count` times or more. They are the first."""
@@ -90,20 +95,29 @@ class Vectors:
 
     @cached_property
     def counts(self) -> Array:
-        """The words' counts, or with only their ranks, what Zipf's law makes of those."""
-        counts = self.arrays.counts
-        return counts if counts[0] else 5 * len(counts) / np.arange(1, len(counts) + 1)
+        return counts_or_zipf(self.arrays.counts)
 
     @cached_property
     def _total(self) -> float:
         return float(self.counts.sum())
 
     @cached_property
-    def _common(self) -> Array:
-        """The direction of a text that is the whole corpus. A few words have no common one."""
+    def _whitening(self) -> Array:
+        """Remove the direction of a text that is the whole corpus, and even the others out."""
         shares = self._shares(np.arange(min(len(self.counts), _COMMON_WORDS)))
-        mean = (shares / (_SMOOTHING + shares)) @ unit(self.word_rows.take(slice(len(shares))))
-        return unit(mean[None].astype(np.float32))[0] * (len(shares) >= 100)  # type: ignore[no-any-return]
+        matrix: Array = np.eye(self.dim)
+        if len(shares) < max(100, 2 * self.dim):  # what a few words share is their meaning
+            return matrix
+        weights = _SMOOTHING / (_SMOOTHING + shares)
+        words = unit(self.word_rows.take(slice(len(shares)))).astype(np.float64)
+        mean = np.average(words, axis=0, weights=shares * weights)
+        spread = (words - mean) * (weights * shares**0.5)[:, None]
+        variances, directions = np.linalg.eigh(spread.T @ spread)
+        relative = np.maximum(variances / (variances.mean() or 1), _LEAST_VARIANCE)
+        common = unit(mean[None])
+        matrix -= common.T @ common
+        matrix @= (directions * relative**-0.5) @ directions.T
+        return matrix
 
     def tokens(self, texts: pa.Array) -> Tokens:
         """Tokenise. A known word is one token to every function, even if it holds spaces."""
@@ -161,6 +175,11 @@ class Vectors:
         if len(self.arrays.bucket_rows):
             return self.arrays.bucket_rows.take(buckets)
         return find_sorted(self.arrays.buckets, buckets)
+
+
+def counts_or_zipf(counts: Array) -> Array:
+    """Return the words' counts, or with only their ranks, what Zipf's law makes of those."""
+    return counts if counts[0] else 5 * len(counts) / np.arange(1, len(counts) + 1)
 
 
 def unit(vectors: Array) -> Array:

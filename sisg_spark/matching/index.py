@@ -4,6 +4,7 @@ Two shortlists are drawn up for a query: the texts that share its rarest n-grams
 vectors are nearest. Only these get the full score, so a score is exact, but a text may be missed.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ import pyarrow as pa
 
 from sisg_spark.kernels import matching as kernels
 from sisg_spark.kernels.matching import Best, Sparse
+from sisg_spark.lookup.clusters import Clusters
 from sisg_spark.lookup.vectors import Vectors, unit
-from sisg_spark.matching.clusters import Clusters
 from sisg_spark.matching.spelling import WIDTH, spelled
 from sisg_spark.ragged import Array, Ragged
 from sisg_spark.text.strings import to_bytes
@@ -43,7 +44,9 @@ class Index:
         del parts
         self._spellings = Sparse(np.append(0, np.cumsum(lengths)), *rest)
         self._postings = kernels.transposed(self._spellings, WIDTH)
-        self._clusters = Clusters(self._vectors, _COMPARED)
+        count = math.isqrt(len(texts)) if len(texts) > 4 * _COMPARED else 1
+        self._probes = min(math.ceil(count * _COMPARED / max(len(texts), 1)), count)
+        self._clusters = Clusters.of(self._vectors.__getitem__, len(texts), count)
 
     def search(self, queries: pa.Array, k: int) -> Matches:
         spans = batches(queries, _BATCH_CANDIDATES // (k + _SHORTLIST) // 2)
@@ -58,7 +61,9 @@ class Index:
         costs = np.zeros(len(spellings.columns), np.int64)
         scratch = costs, np.zeros(size, np.float32), np.zeros(size + 1, np.int32)
         kernels.shortlist(spellings, self._postings, _POSTINGS, *scratch, alike)
-        near = self._clusters.search(vectors, k + round(_SHORTLIST * self._meaning))
+        near = self._clusters.search(
+            self._vectors.__getitem__, vectors, k + round(_SHORTLIST * self._meaning), self._probes
+        )
         rows = np.sort(np.hstack([alike.rows, near.rows]))
         rows[:, 1:][rows[:, 1:] == rows[:, :-1]] = -1
         scores = self._scores(spellings, vectors, rows)

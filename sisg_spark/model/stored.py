@@ -47,7 +47,14 @@ class StoredModel(NamedTuple):
     def checked(location: Location, version: str | None = None) -> "StoredModel":
         """Like `at`, but also check the files against the manifest."""
         model = StoredModel.at(location, version)
-        _verify(*model)
+        _verify(*model, hashed=model.manifest.files)
+        return model
+
+    @staticmethod
+    def served(location: Location, version: str | None = None) -> "StoredModel":
+        """Like `checked`, but files that look-up does not read need only have their size."""
+        model = StoredModel.at(location, version)
+        _verify(*model, hashed=model.manifest.served)
         return model
 
     @property
@@ -67,19 +74,24 @@ class StoredModel(NamedTuple):
         return read_table(self.location, self.manifest, table)
 
 
-def _verify(model: Location, manifest: Manifest) -> None:
-    """Check every file against the manifest, unless none was touched since the last check here.
+def _verify(model: Location, manifest: Manifest, *, hashed: list[StoredFile]) -> None:
+    """Check files against the manifest, unless none was touched since the last check here.
 
     A table that look-up does not need may be absent, but only as a whole.
     """
     present = {entry.name: entry for entry in model.entries(recursive=True)}
     tables = {name.partition("/")[0] for name in present} | {"words", "subwords"}
+    sizes, wanted = {name: entry.size for name, entry in present.items()}, set(hashed)
     files = [file for file in manifest.files if file.table in tables]
+    files = [file for file in files if file in wanted or sizes.get(file.path) != file.size]
     # An entry holds the size and the time of the last write.
     state: list[object] = [(file, present.get(file.path)) for file in files]
     if model.is_local:  # a modification time can be set back, but a change time cannot
         state += [os.stat((model / f.path).path).st_ctime_ns for f in files if f.path in present]
-    note = cache_folder("verified") / hashlib.sha256(str(model).encode()).hexdigest()[:32]
+    note = (
+        cache_folder("verified")
+        / hashlib.sha256(f"{model} {len(hashed)}".encode()).hexdigest()[:32]
+    )
     stamp = hashlib.sha256(repr(state).encode()).hexdigest()
     with contextlib.suppress(FileNotFoundError):
         if note.read_text() == stamp:

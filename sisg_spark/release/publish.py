@@ -109,7 +109,7 @@ def _history(manifest: Manifest, pointer: Pointer) -> list[Check]:
     names, checks = {version.version for version in bad}, []
     if manifest.run in runs or manifest.version in names:
         checks.append(Check("rollback", False, "this model was rolled back"))
-    if (start := manifest.settings.get("warm_start")) in names:
+    if (start := manifest.settings.get("update") or manifest.settings.get("warm_start")) in names:
         checks.append(Check("rollback", False, f"it started from {start}, which was rolled back"))
     ours, theirs = manifest.run_time, pointer.find(pointer.current).started
     if ours < theirs:

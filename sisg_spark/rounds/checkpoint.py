@@ -14,6 +14,14 @@ from sisg_spark.storage.location import Location
 from sisg_spark.text.ngrams import Subwords
 
 
+class Base(NamedTuple):
+    """What a run needs of the model that it starts from, after its first weights too."""
+
+    offset: list[float]  # that the carried rows have
+    has_contexts: bool  # a .vec has only finished vectors
+    last_full_training: str
+
+
 @dataclass(frozen=True)
 class Run:
     """All that stays the same from round to round. Every task is given this."""
@@ -27,10 +35,15 @@ class Run:
     training: Stream
     held_out: Stream
     corpus_folder: str
+    base: Base | None = None
 
     @property
     def settings(self) -> Settings:
         return Settings(**self.chosen)
+
+    @property
+    def is_update(self) -> bool:
+        return bool(self.chosen.get("update"))
 
     @property
     def subwords(self) -> Subwords:

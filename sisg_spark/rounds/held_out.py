@@ -4,7 +4,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from sisg_spark.kernels.loss import draw_held_out, mean_loss
+from sisg_spark.kernels.loss import baseline_loss, draw_held_out, mean_loss
 from sisg_spark.kernels.sampling import Distribution, Examples, SamplingOptions
 from sisg_spark.kernels.simd import Matrix
 from sisg_spark.ragged import Array
@@ -29,6 +29,12 @@ def write_examples(corpus: Location, run: Run) -> str | None:
     sizes = 1 + run.subwords.of(words.strings("words").take(sources)).buckets.lengths
     needed = {"source_words": sources, "target_words": targets, "word_sizes": sizes}
     return save_arrays(corpus, "held-out", durable=True, **needed, **examples._asdict())
+
+
+def loss_of_counts(snapshot: Snapshot) -> float:
+    settings, words = snapshot.run.settings, snapshot.run.vocabulary.words
+    counts = ArrayFile(snapshot.corpus / words.file).array("counts")
+    return baseline_loss(counts, settings.frequent_threshold, settings.negatives)
 
 
 def held_out_words(corpus: Location, derived: Derived) -> tuple[Array, Array]:

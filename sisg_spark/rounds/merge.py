@@ -15,6 +15,7 @@ from sisg_spark.rounds.held_out import held_out_words
 from sisg_spark.rounds.index_file import read_index
 from sisg_spark.rounds.metrics import Metrics
 from sisg_spark.rounds.segments import Folder, SegmentFile
+from sisg_spark.rounds.update import delta_shares
 from sisg_spark.rounds.weight_files import WeightReader, WeightWriter
 
 
@@ -87,6 +88,7 @@ def merge_inputs(
             spread(summaries, words.start, rows, ngrams, summaries.part(size.words))
             touched.append(rows)
         weigh(summaries, spectrum.moments, merge.damping, run.plan.workers)
+        shares = delta_shares(snapshot, index)[:, None] if run.is_update else None
 
         for block in blocks:
             columns = size.blocks[block]
@@ -100,6 +102,8 @@ def merge_inputs(
                 summed.add_to(table.values, words.start + rows)
                 spread(table, words.start, rows, ngrams, table.part(size.words))
             scale(table, Matrix.of(spectrum.directions[:, columns.start : columns.stop]), summaries)
+            if shares is not None:
+                table.values[:] *= shares
             olds = folder.fetch(partial(reader.inputs, block=block), range(len(run.input_shards)))
             for span, old in zip(run.input_shards, olds, strict=True):
                 table.values[span.start : span.stop, : len(columns)] += old

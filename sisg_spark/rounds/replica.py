@@ -5,6 +5,7 @@ same vectors and the same steps as the full table would, and no n-gram row has t
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -19,6 +20,7 @@ from sisg_spark.rounds.deltas_file import CONTEXT_TYPE, WORD_TYPE, Deltas
 from sisg_spark.rounds.index_file import read_index
 from sisg_spark.rounds.metrics import Metrics
 from sisg_spark.rounds.segments import Folder
+from sisg_spark.rounds.update import frozen_ngrams
 from sisg_spark.rounds.weight_files import WeightReader
 
 
@@ -80,12 +82,14 @@ class Replica:
     def _rows(
         self, snapshot: Snapshot, occurrences: Array, metrics: Metrics
     ) -> tuple[Ragged, int, Array]:
-        index = read_index(Folder(snapshot.corpus, metrics), snapshot.derived.index)
-        sources = self._words[self._sources]
-        parts = [rows.take(within(sources, s)) for s, rows in zip(self._shards, index, strict=True)]
+        index = partial(read_index, Folder(snapshot.corpus, metrics), snapshot.derived.index)
+        sources, shards = self._words[self._sources], zip(self._shards, index(), strict=True)
+        parts = [rows.take(within(sources, shard)) for shard, rows in shards]
         lengths = np.zeros(len(self._words), np.int32)
         lengths[self._sources] = np.concatenate([part.lengths for part in parts])
         ngrams = Ragged.from_lengths(lengths, np.concatenate([part.values for part in parts]))
+        if snapshot.run.is_update:
+            ngrams = ngrams.filter(~frozen_ngrams(snapshot, index())[ngrams.values])
         return *shared_rows(ngrams, occurrences, self._size.buckets), lengths + 1
 
 

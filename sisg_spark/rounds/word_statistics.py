@@ -9,6 +9,7 @@ from sisg_spark.kernels.sampling import keep_probability, negative_probability
 from sisg_spark.ragged import Array
 from sisg_spark.rounds.checkpoint import Run
 from sisg_spark.rounds.learning_rate import rate_factors
+from sisg_spark.rounds.update import novelty
 from sisg_spark.storage.arrays import ArrayFile
 from sisg_spark.storage.location import Location
 
@@ -23,7 +24,14 @@ class WordStatistics(NamedTuple):
 
 def word_statistics(corpus: Location, run: Run) -> WordStatistics:
     settings, file = run.settings, corpus / run.vocabulary.words.file
-    return _of(file, settings.frequent_threshold, settings.negatives, run.plan.rate_power)
+    found = _of(file, settings.frequent_threshold, settings.negatives, run.plan.rate_power)
+    if not (run.is_update and run.base):
+        return found
+    factors = novelty(ArrayFile(file), found.keep, settings)
+    return found._replace(
+        source_rates=found.source_rates * factors,
+        target_rates=found.target_rates * (factors if run.base.has_contexts else 1),
+    )
 
 
 @lru_cache(maxsize=1)

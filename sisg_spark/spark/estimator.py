@@ -20,6 +20,8 @@ from pyspark.ml.util import (
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from sisg_spark.convert.importer import import_model
+from sisg_spark.convert.mllib_reader import saved_metadata
 from sisg_spark.errors import UsageError
 from sisg_spark.lookup.model import Model as WordVectors
 from sisg_spark.lookup.sql_functions import SqlFunctions
@@ -70,10 +72,15 @@ class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable
             raise UsageError(f"The output column {self.getOutputCol()} already exists.")
         check_pooling(pooling := self.getOrDefault(self.pooling))
         pool = batch_udf(partial(self._served.features, pooling), "array<float>")
-        return dataset.withColumn(self.getOutputCol(), array_to_vector(pool(self.getInputCol())))
+        size = {"ml_attr": {"num_attrs": self._model.dim}}
+        vector = array_to_vector(pool(self.getInputCol())).alias("vector", metadata=size)
+        return dataset.withColumn(self.getOutputCol(), vector)
+
+    def _repr_html_(self) -> str:
+        return self._model._repr_html_()
 
     def _open(self, location: Location) -> None:
-        stored = StoredModel.checked(location)
+        stored = StoredModel.served(location)
         self._model, self._served = WordVectors(stored), SqlFunctions.of(stored)
         self._words, settings = stored.manifest.rows("words"), stored.manifest.settings
         self._setDefault(**{key: settings[n] for key, n in SETTING_OF.items() if n in settings})
@@ -88,6 +95,10 @@ class SubwordEstimator(
         super().__init__()
         self.setParams(**params)
 
+    @classmethod
+    def read(cls) -> "_Reader":
+        return _Reader(cls)
+
     def _fit(self, dataset: DataFrame) -> SubwordModel:
         place = _scratch(self.getOrDefault(self.modelDir))
         if place is None:
@@ -96,10 +107,12 @@ class SubwordEstimator(
                 "call setCheckpointDir on the SparkContext, if there is one."
             )
         text = dataset.select(F.col(self.getInputCol()).alias("text"))
-        run_training(dataset.sparkSession, text, str(place), self._settings())
-        model = self._model_class(place)
+        settings = self._settings()
+        run_training(dataset.sparkSession, text, str(place), settings, adapt=not settings.update)
+        model = self._model_class()
         model._resetUid(self.uid)  # so that the estimator's param maps apply to it, as in MLlib
         self._copyValues(model)
+        model._open(place)  # whose defaults are then the settings that were taken
         return model
 
 
@@ -116,12 +129,31 @@ class _ModelWriter(DefaultParamsWriter):
         copy_model(self.instance._served.location, _locate(path) / "model")
 
 
-class _ModelReader(DefaultParamsReader[SubwordModel]):
+class _Reader(DefaultParamsReader[Any]):
+    def load(self, path: str) -> Any:
+        """Load a stage of ours, or take the params of MLlib's."""
+        metadata = saved_metadata(_locate(path))
+        if not str(metadata.get("class")).startswith("org.apache.spark."):
+            return super().load(path)
+        stage: Any = self.cls()
+        if metadata["class"].rpartition(".")[2] != type(stage).__name__:
+            raise UsageError(f"{path} holds a {metadata['class']}, not a {type(stage).__name__}.")
+        stage._resetUid(metadata.get("uid", stage.uid))
+        return stage.setParams(**metadata.get("paramMap", {}))
+
+
+class _ModelReader(_Reader):
     def load(self, path: str) -> SubwordModel:
-        model = super().load(path)
-        saved = _locate(path) / "model"
-        # Saving a pipeline over itself deletes it first, so serve from a copy where one can be.
-        if place := _scratch(None):
+        model: SubwordModel = super().load(path)
+        saved, place = _locate(path) / "model", _scratch(None)
+        if not saved.exists() and (_locate(path) / "data").exists():
+            if not place:
+                raise UsageError(
+                    f"MLlib saved {path}. Call setCheckpointDir, to give its converted copy a "
+                    "place; or convert it with sisg import, and use Word2VecModel(OUTPUT)."
+                )
+            import_model(_locate(path), place, overwrite=False)
+        elif place:  # saving a pipeline over itself deletes it first, so serve from a copy
             copy_model(saved, place)
         model._open(place or saved)
         return model

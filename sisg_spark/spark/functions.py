@@ -125,7 +125,7 @@ def register(
     For a root they stay with the version that is current now, or with `version`.
     """
     _check_name("prefix", prefix)
-    served = SqlFunctions.of(StoredModel.checked(locate(spark, path, Settings()), version))
+    served = SqlFunctions.of(StoredModel.served(locate(spark, path, Settings()), version))
     version = served.version
     udfs = {name: batch_udf(getattr(served, name), result) for name, result in _RESULTS.items()}
     udfs["version"] = F.udf(lambda: version, "string", useArrow=False)

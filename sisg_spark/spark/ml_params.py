@@ -70,11 +70,17 @@ class Word2VecParams(HasInputCol, HasOutputCol):
         return self._set(**values)
 
     def _settings(self) -> Settings:
-        values = {name: self.getOrDefault(key) for key, name in SETTING_OF.items()}
-        values["seed"] = (values["seed"] or 0) % 2**63  # MLlib's may be negative
-        longest = int(RULES["max_sentence_length"].most or 0)
-        values["max_sentence_length"] = min(values["max_sentence_length"], longest)
-        values["min_count"] = values["min_count"] or 1  # MLlib allows 0
+        """Give only the params that are set: the others suit the corpus, or the earlier model."""
+        values = {n: self.getOrDefault(key) for key, n in SETTING_OF.items() if self.isSet(key)}
+        if "seed" in values:
+            values["seed"] = (values["seed"] or 0) % 2**63  # MLlib's may be negative
+        if "max_sentence_length" in values:
+            longest = int(RULES["max_sentence_length"].most or 0)
+            values["max_sentence_length"] = min(values["max_sentence_length"], longest)
+        if values.get("min_count") == 0:  # which MLlib allows
+            values["min_count"] = 1
+        if not (values.get("warm_start") or values.get("update")):
+            values.setdefault("dim", _MLLIB_DEFAULTS["dim"])
         return Settings(**values)
 
 

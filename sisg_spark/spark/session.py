@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -71,6 +72,15 @@ def open_session(
         yield spark
     finally:
         _stop(spark)
+
+
+def submitted_at(spark: SparkSession) -> float | None:
+    """Return when spark-submit started, if this program runs under it."""
+    if "PYSPARK_GATEWAY_PORT" not in os.environ or not is_classic(spark):
+        return None
+    jvm: Any = SparkContext._jvm
+    uptime = jvm.java.lang.management.ManagementFactory.getRuntimeMXBean().getUptime()
+    return time.time() - float(uptime) / 1000
 
 
 def locate(

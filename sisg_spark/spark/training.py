@@ -28,13 +28,20 @@ def train(
 
 
 def run_training(
-    spark: SparkSession, source: Source, output: "str | os.PathLike[str]", settings: Settings
+    spark: SparkSession,
+    source: Source,
+    output: "str | os.PathLike[str]",
+    settings: Settings,
+    *,
+    adapt: bool = False,
+    started: float | None = None,
 ) -> Manifest | Summary:
     _check(spark, source, [settings])
     cluster = cluster_of(spark)
     model = cluster.locate(output, settings)
     with console_log():
-        return train_model(cluster, partial(read, cluster, source, ours=[model]), model, settings)
+        reading = partial(read, cluster, source, ours=[model])
+        return train_model(cluster, reading, model, settings, adapt=adapt, started=started)
 
 
 def run_sweep(

@@ -3,44 +3,26 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sisg_spark.ragged import Array, Ragged
+from sisg_spark.text import word_patterns
 from sisg_spark.text.strings import to_bytes
 
-RULES_VERSION = 1  # a model is served by the rules that it was trained with
+RULES_VERSION = 2  # a model is served by the rules that it was trained with
 LONGEST_TOKEN = 256  # characters; longer ones are skipped in training, and get no n-grams
 
 _NOT_SPACE = re.compile(r"[^\0\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+")
-_PLAINER = {
-    **dict.fromkeys("\u2018\u2019\u201b\xb4", "'"),
-    **dict.fromkeys("\u2010\u2011", "-"),
-    **dict.fromkeys("\xad\u2060\ufeff", ""),  # invisible, and no end of a word
-    "\u2122": " ",  # the trade mark sign, which NFKC would join to its word as letters
-}
-_FANCY = re.compile(f"[{''.join(_PLAINER)}]")
+_DOTTED_I = re.compile("i\u0307+")  # the lower case of a Turkish capital
 _DIGIT = re.compile(r"\d")
 _DIGIT_NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_PICTOGRAPH = (
-    r"[\u203c\u2049\u2194-\u2199\u21a9\u21aa\u231a\u231b\u2328\u23cf\u23e9-\u23f3\u23f8-\u23fa"
-    r"\u25aa\u25ab\u25b6\u25c0\u25fb-\u25fe\u2600-\u2767\u2794-\u27bf\u2934\u2935\u2b05-\u2b07"
-    r"\u2b1b\u2b1c\u2b50\u2b55\u3030\u303d\U0001f000-\U0001faff]"
-)
-_MODIFIED = rf"{_PICTOGRAPH}[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]*"
-_EMOJI = "|".join(
-    (
-        r"[\U0001f1e6-\U0001f1ff]{2}",  # a flag
-        r"[#*\xa9\xae]\ufe0f\u20e3?",  # punctuation, unless it asks to be drawn as an emoji
-        rf"{_MODIFIED}(?:\u200d{_MODIFIED})*",  # with its skin tone, and others joined to it
-    )
-)
 
 
 class Tokens(NamedTuple):
@@ -89,9 +71,18 @@ class TokenizerRules:
     version: int = RULES_VERSION
     spell_digits: bool = False
 
+    @staticmethod
+    def of_settings(settings: Mapping[str, Any]) -> "TokenizerRules":
+        """Settings that were stored without a version had the first. `whitespace` has no other."""
+        name = settings["tokenizer"]
+        version = settings.get("tokenizer_version", 1) if name == "words" else 1
+        return TokenizerRules(name, version, settings.get("spell_digits", False))
+
     @property
     def tokenizer(self) -> Tokenizer:
         plain = TOKENIZERS[self.name]
+        if self.name == "words":
+            plain = Tokenizer(partial(_words, version=self.version), plain.plain)
         if not self.spell_digits:
             return plain
         return Tokenizer(lambda text: plain.split(_DIGIT.sub(_digit_name, text)), "[a-z]+")
@@ -125,48 +116,16 @@ def too_long(words: pa.Array) -> Array:
     return long
 
 
-def _words(text: str) -> list[str]:
+def _words(text: str, version: int = RULES_VERSION) -> list[str]:
     if text.isascii():
-        return _word_pattern(unicode=False).findall(text.lower())
-    text = _plainer(text)
+        return word_patterns.token(version, unicode=False).findall(text.lower())
+    text = word_patterns.plainer(text, version)
     if len(text) > LONGEST_TOKEN:  # normalising takes quadratic time in a run of marks
-        text = _endless_marks().sub(r"\1", text)
+        text = word_patterns.marks_past(LONGEST_TOKEN + 8).sub(r"\1", text)
     # Lower case can undo the normal form, and a token must tokenise to itself.
-    text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).lower())
-    return _word_pattern(unicode=True).findall(_plainer(text))
-
-
-def _plainer(text: str) -> str:
-    return _FANCY.sub(lambda fancy: _PLAINER[fancy[0]], text)
-
-
-@cache
-def _endless_marks() -> re.Pattern[str]:
-    """Match a run of marks, and capture enough of it that its token stays over the limit."""
-    mark = rf"(?:{_marks()}|[\uff9e\uff9f])"
-    return re.compile(f"(?<!{mark})({mark}{{{LONGEST_TOKEN + 8}}}){mark}+")
-
-
-@cache
-def _word_pattern(*, unicode: bool) -> re.Pattern[str]:
-    """No repeat is possessive: before 3.11.5, as in Debian 12, Python's drop a character."""
-    run = rf"(?:[^\W_]+|{_marks()})+" if unicode else "[a-z0-9]+"
-    joiner = r"(?:[-'_\u200c\u200d]|(?<=\d)[.,](?=\d))"
-    word = f"{run}(?:{joiner}{run})*"
-    return re.compile(f"{_EMOJI}|{word}" if unicode else word)
-
-
-@cache
-def _marks() -> str:
-    """Return a pattern for one combining mark, for which `re` has no name."""
-
-    def among(*ranges: range) -> str:
-        characters = map(chr, itertools.chain(*ranges))
-        return "[" + "".join(c for c in characters if unicodedata.category(c)[0] == "M") + "]"
-
-    # `re` tries characters beyond U+FFFF one by one, so a cheap test guards them.
-    beyond = among(range(0x10000, 0x20000), range(0xE0100, 0xE01F0))
-    return rf"{among(range(0x300, 0x10000))}|(?=[\U00010000-\U000e01ef]){beyond}"
+    text = unicodedata.normalize("NFKC", text).lower()
+    text = unicodedata.normalize("NFKC", text if version == 1 else _DOTTED_I.sub("i", text))
+    return word_patterns.token(version, unicode=True).findall(word_patterns.plainer(text, version))
 
 
 TOKENIZERS = {

@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from sisg_spark.corpus.chunks import InputStats
@@ -13,36 +14,53 @@ from sisg_spark.errors import TooLittleTextError, TransientError, UsageError, is
 from sisg_spark.executors import Executors, Host
 from sisg_spark.model.format import Manifest, now
 from sisg_spark.model.stored import StoredModel
-from sisg_spark.rounds.checkpoint import Run, corpus_figures
+from sisg_spark.rounds.checkpoint import Base, Run, corpus_figures
 from sisg_spark.rounds.checkpoint_v1 import CheckpointV1
 from sisg_spark.rounds.plan import Plan
 from sisg_spark.rounds.workspace import Saved, Workspace
-from sisg_spark.settings import Settings, changed_since, recorded
+from sisg_spark.settings import Settings, changed_since, recorded, with_defaults
 from sisg_spark.storage.location import Location, unique
 from sisg_spark.text.ngrams import Subwords
+from sisg_spark.training.advice import before_training, suited
 from sisg_spark.training.costs import Costs
 from sisg_spark.training.planner import check_memory, make_plan, merge_slots, threads_for
 from sisg_spark.training.probe import probe
 from sisg_spark.training.round_loop import RoundLoop
 from sisg_spark.training.summary import Summary
-from sisg_spark.training.warm_start import check_compatible, check_tokenizer
+from sisg_spark.training.warm_start import (
+    base_of,
+    check_compatible,
+    inherited,
+    lost_words,
+    write_known,
+)
 
 log = logging.getLogger(__name__)
 Read = Callable[[Settings, Location], InputStats]  # tokenises the input into a folder
+_MOST_LOST = 0.3  # of the words, without a warning
 
 
 def train_model(
-    executors: Executors, source: Read | Corpus, model: Location, settings: Settings
+    executors: Executors,
+    source: Read | Corpus,
+    model: Location,
+    settings: Settings,
+    *,
+    adapt: bool = False,
+    started: float | None = None,
 ) -> Manifest | Summary:
-    """Train a model and return its manifest; or for a dry run, return what would be done."""
-    started = time.monotonic()
+    """Train a model and return its manifest; or for a dry run, return what would be done.
+
+    With `adapt`, settings that were not given suit the corpus. The user has waited since `started`.
+    """
+    started = started or time.time()
     work_dir = executors.locate(settings.work_dir, settings) if settings.work_dir else None
     # A dry run does not touch a real run's lease and checkpoint.
     target = (work_dir or model.parent) / f"{model.name}.dry-run" if settings.dry_run else model
     workspace = Workspace(target, None if settings.dry_run else work_dir)
     try:
         with workspace.held():
-            outcome = _Driver(executors, settings, model, workspace).run(source)
+            outcome = _Driver(executors, settings, model, workspace, adapt).run(source)
     except OSError as error:
         if is_final(error):
             raise UsageError(str(error)) from error
@@ -50,7 +68,7 @@ def train_model(
             f"Storage failed: {error}\nThe same command resumes from the last finished round."
         ) from error
     if not settings.dry_run:
-        log.info(f"Wrote {model} in {show_seconds(time.monotonic() - started)}.")
+        log.info(f"Wrote {model} in {show_seconds(time.time() - started)}.")
     return outcome
 
 
@@ -62,8 +80,10 @@ class _Driver:
     settings: Settings
     output: Location
     workspace: Workspace
+    adapt: bool
     hosts: list[Host] = field(default_factory=list)
     warm: StoredModel | None = None
+    base: Base | None = None
     started: str = field(default_factory=now)
 
     def run(self, source: Read | Corpus) -> Manifest | Summary:
@@ -72,18 +92,23 @@ class _Driver:
         self.hosts = probe(self.executors, [self.workspace.staging.beside, self.workspace.folder])
         if earlier and not self.workspace.is_complete(earlier, self.executors):
             self._check_output(earlier := None)
-        is_finishing = earlier and self.settings.finish_interrupted
-        if self.settings.warm_start and not is_finishing:
-            location = self.executors.locate(self.settings.warm_start, self.settings)
-            self.warm = StoredModel.at(location)
-            check_compatible(self.warm, self.settings)
-        if earlier and is_finishing:
+        if earlier and self.settings.finish_interrupted:
             return self._resume(earlier)
+        if path := self.settings.update or self.settings.warm_start:
+            self.warm = StoredModel.at(self.executors.locate(path, self.settings))
+            self.base = base_of(self.warm)
+            self.settings = inherited(self.warm, self.settings)
+            check_compatible(self.warm, self.settings)
+        if earlier:  # it goes on under the rules with which it began
+            version = earlier.run.chosen.get("tokenizer_version", 1)
+            self.settings = with_defaults(self.settings, {"tokenizer_version": version})
 
         corpus = self._read(source)
         self.settings = corpus.stats.applied(self.settings)
         if self.warm:
-            check_tokenizer(self.warm, self.settings)
+            check_compatible(self.warm, self.settings)  # ready-made tokens change the tokenizer
+        if self.adapt:
+            self.settings = with_defaults(self.settings, suited(corpus.words))
         if earlier:
             if not (change := self._change_since(earlier.run, corpus.stats)):
                 return self._resume(earlier)
@@ -99,7 +124,11 @@ class _Driver:
         if isinstance(source, Corpus):  # a sweep's, which several runs share
             return source.copied_to(folder)
         stats = source(self.settings, folder)
-        return Corpus(self.executors, folder, stats, self.settings)
+        known = None
+        if self.warm and self.settings.update:
+            task = partial(write_known, folder)
+            [known] = self.executors.map("read the known words", task, [self.warm])
+        return Corpus(self.executors, folder, stats, self.settings, known)
 
     def _start(self, corpus: Corpus) -> Manifest | Summary:
         chosen = self._chosen()
@@ -107,9 +136,12 @@ class _Driver:
         costs = Costs.of(self.settings, vocabulary)
         plan = make_plan(costs, self.executors.resources(self.hosts))
         summary = self._summary(corpus.stats, corpus_figures(corpus.stats, vocabulary), costs, plan)
+        if not self.settings.dry_run:
+            log.info(summary.text())
+        for warning in self._warnings(corpus):
+            log.warning(warning)
         if self.settings.dry_run:
             return summary
-        log.info(summary.text())
         if not corpus.streams[0].size:
             raise TooLittleTextError("Only held-out sentences have known words. Lower --min-count.")
         if all(part.size == 2 * part.sentences for part in corpus.streams[0].parts):
@@ -117,9 +149,25 @@ class _Driver:
                 "No frequent word has another as a neighbour. Lower --min-count."
             )
         stats, folder = replace(corpus.stats, chunks=[]), corpus.folder.name
-        run = Run(unique(), self.started, chosen, stats, vocabulary, plan, *corpus.streams, folder)
+        streams, name = corpus.streams, unique()
+        run = Run(name, self.started, chosen, stats, vocabulary, plan, *streams, folder, self.base)
         loop = self._loop(summary)
-        return loop.finish(loop.train(loop.start(run, self.warm, corpus.chunk_groups())))
+        return loop.finish(loop.train(loop.start(run, self.warm, corpus.chunk_groups())), self.warm)
+
+    def _warnings(self, corpus: Corpus) -> Iterator[str]:
+        if not self.warm:
+            yield from before_training(self.settings, corpus.words)
+        elif self.settings.update:
+            if self.warm.manifest.corpus.get("fingerprint") == corpus.stats.fingerprint:
+                yield "This is the very text that the model last learnt. It will count twice."
+        else:
+            task = partial(lost_words, corpus.folder / corpus.words.file)
+            [lost] = self.executors.map("compare the vocabularies", task, [self.warm])
+            if lost > _MOST_LOST * (words := self.warm.manifest.rows("words")):
+                yield (
+                    f"This text lacks {lost:,} of the model's {words:,} words, and a warm start "
+                    "drops them. To add new text to a model, use --update."
+                )
 
     def _resume(self, checkpoint: Saved) -> Manifest:
         run, done = checkpoint.run, len(checkpoint.rounds)
@@ -131,14 +179,15 @@ class _Driver:
         if isinstance(checkpoint, CheckpointV1):
             run = replace(run, chosen=run.chosen | {"whiten": self.settings.whiten})
             checkpoint = loop.migrate(replace(checkpoint, run=run))
-        return loop.finish(loop.train(checkpoint))
+        return loop.finish(loop.train(checkpoint), self.warm)
 
     def _loop(self, summary: Summary) -> RoundLoop:
         slots = merge_slots(summary.costs, summary.resources)
         return RoundLoop(self.executors, self.workspace, summary.threads, slots)
 
     def _chosen(self) -> dict[str, Any]:
-        return recorded(self.settings) | {"warm_start": self.warm and self.warm.manifest.version}
+        start = "update" if self.settings.update else "warm_start"
+        return recorded(self.settings) | {start: self.warm and self.warm.manifest.version}
 
     def _check_output(self, earlier: Saved | None) -> None:
         # A driver may die between installing its model and clearing its checkpoint.

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sisg_spark.kernels.rows import gather, spread
 from sisg_spark.kernels.simd import Matrix
-from sisg_spark.ragged import Array
+from sisg_spark.ragged import Array, Ragged, within
 from sisg_spark.rounds.checkpoint import Derived, Run
 from sisg_spark.rounds.held_out import held_out_words
 from sisg_spark.rounds.index_file import read_index
@@ -33,6 +34,11 @@ class Rows(NamedTuple):
     input_values: Array
     contexts: Array
     context_values: Array
+
+
+def wide_offset(dim: int) -> list[float]:
+    """The offset for which new context rows are made."""
+    return [_OFFSET * dim**-0.5] * dim
 
 
 def carry(folder: Location, run: Run, rows: Rows) -> SegmentFile:
@@ -66,14 +72,18 @@ class Start(NamedTuple):
         bound, offset = (noise * 3**0.5, _OFFSET) if self._is_wide else (size.dim**-0.5, 0)
         table.values[:] *= 2 * bound * size.dim**-0.5
         table.values[:] += (offset - bound) * size.dim**-0.5
-        self._fill(table.values[:, : len(columns)], block)
+        if base := self.run.base:  # so that a new word starts from its vector as an unseen one
+            table.values[:, : len(columns)] += base.offset[columns.start : columns.stop]
+        carried = self._fill(table.values[:, : len(columns)], block)
         index = list(read_index(Folder(self.corpus, Metrics()), self.derived.index))
+        if base and not base.has_contexts and size.buckets:
+            self._derive_ngrams(table, carried, index)
         return self._writer().inputs(columns, table, index)
 
     def contexts(self, shard: int) -> SegmentFile:
         words, dim, settings = self.run.word_shards[shard], self.run.size.dim, self.run.settings
         values = np.zeros((len(words), dim), np.float32)
-        if self._is_wide:
+        if self._is_wide or (self.run.base and not self.run.base.has_contexts):
             statistics = word_statistics(self.corpus, self.run)
             positive, negative = statistics.positive[words], statistics.negative[words]
             log_odds = np.log(positive / (settings.negatives * negative))
@@ -87,13 +97,34 @@ class Start(NamedTuple):
 
     @property
     def _is_wide(self) -> bool:
-        """Beside carried rows, which have an offset of their own, new ones start near zero."""
+        """Beside carried rows, which have an offset of their own, new ones start close to that."""
         return self.run.settings.optimizer != "paper" and not self.carried
 
-    def _fill(self, values: Array, segment: int) -> None:
-        folder = Folder(self.folder, Metrics())
+    def _fill(self, values: Array, segment: int) -> Array:
+        """Put the carried rows in, and return their numbers."""
+        folder, is_carried = Folder(self.folder, Metrics()), np.zeros(len(values), np.bool_)
         for rows, carried in folder.fetch(lambda file: folder.read(file, segment), self.carried):
             values[rows.view("<i8")] = carried.view("<f4").reshape(-1, values.shape[1])
+            is_carried[rows.view("<i8")] = True
+        return np.flatnonzero(is_carried)
+
+    def _derive_ngrams(self, table: Matrix, words: Array, index: list[Ragged]) -> None:
+        """Make each n-gram the mean of its words' finished vectors, which stay as they are."""
+        size, width = self.run.size, table.values.shape[1]
+        shards = [
+            (s.start, within(words, s), n) for s, n in zip(self.run.word_shards, index, strict=True)
+        ]
+        sums, uses = Matrix.zeros(size.buckets, width), np.zeros(size.buckets, np.int64)
+        for first, rows, ngrams in shards:
+            spread(table, first, rows, ngrams, sums)
+            uses += np.bincount(ngrams.take(rows).values, minlength=size.buckets)
+        used = np.flatnonzero(uses)
+        table.values[size.words + used] = sums.values[used] / uses[used, None]
+        for first, rows, ngrams in shards:
+            own, sums = ngrams.take(rows), Matrix.zeros(len(rows), width)
+            gather(table.part(size.words), own, sums)
+            whole = table.values[first + rows] * (1 + own.lengths[:, None])
+            table.values[first + rows] = whole - sums.values
 
     def _writer(self) -> WeightWriter:
         held_out = held_out_words(self.corpus, self.derived)

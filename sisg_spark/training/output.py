@@ -1,4 +1,4 @@
-"""The tasks that turn the last round's shards into the model's Parquet tables."""
+"""The tasks that turn the last round's shards into the model's tables, and its manifest."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,16 +7,19 @@ import numpy as np
 import pyarrow as pa
 
 from sisg_spark.corpus.encoded import Part, Stream
-from sisg_spark.model.format import StoredFile, empty_subwords, write_part
+from sisg_spark.model.format import Manifest, StoredFile, empty_subwords, write_part
+from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array, Ragged
-from sisg_spark.rounds.checkpoint import Snapshot
+from sisg_spark.rounds.checkpoint import Checkpoint, Snapshot
 from sisg_spark.rounds.index_file import read_index
 from sisg_spark.rounds.metrics import Metrics
 from sisg_spark.rounds.segments import Folder
 from sisg_spark.rounds.weight_files import WeightReader
 from sisg_spark.storage.arrays import ArrayFile
 from sisg_spark.storage.location import Location
+from sisg_spark.storage.records import to_json
 from sisg_spark.text.lexicon import SENTENCE_END
+from sisg_spark.text.tokenizers import TokenizerRules
 from sisg_spark.training.post_processing import SAMPLE_WORDS, Transform
 
 
@@ -27,7 +30,7 @@ def fit_transform(snapshot: Snapshot) -> Transform:
 
 
 def writing_tasks(
-    snapshot: Snapshot,
+    snapshot: Snapshot, held_out_of: StoredModel | None
 ) -> list[Callable[[Snapshot, Location, Transform], list[StoredFile]]]:
     """Return tasks that together write every table, in the order of its rows."""
     run, words = snapshot.run, len(snapshot.run.word_shards)
@@ -37,7 +40,34 @@ def writing_tasks(
         partial(_write_subwords, n) for n in range(words, max(len(run.input_shards), words + 1))
     ]
     tasks += [partial(_write_ngrams, n) for n in range(len(run.vocabulary.ngram_parts))]
+    if held_out_of:
+        return [*tasks, partial(_copy_held_out, held_out_of)]
     return [*tasks, *(partial(_write_held_out, part) for part in run.held_out.parts)]
+
+
+def manifest_of(
+    checkpoint: Checkpoint,
+    transform: Transform,
+    threads: int,
+    written: list[list[StoredFile]],
+    held_out_of: StoredModel | None,
+) -> Manifest:
+    run, corpus = checkpoint.run, checkpoint.run.corpus_figures()
+    if run.is_update and run.base:
+        corpus["last_full_training"] = run.base.last_full_training
+    if held_out_of:
+        corpus["held_out_share"] = held_out_of.manifest.corpus["held_out_share"]
+    return Manifest(
+        run=run.name,
+        started=run.started,
+        settings=run.chosen,
+        tokenizer=TokenizerRules.of_settings(run.chosen),
+        offset=transform.offset.tolist(),
+        corpus=corpus,
+        plan=run.plan.figures(run.size) | {"threads": threads},
+        rounds=to_json(checkpoint.rounds),
+        files=[file for files in written for file in files],
+    )
 
 
 def _write_words(
@@ -86,6 +116,13 @@ def _write_held_out(
     tokens = pa.LargeListArray.from_arrays(sentences.starts, words.take(sentences.values))
     hashes = ArrayFile(snapshot.corpus / str(part.hashes)).array("lots")
     return [write_part(staging, "held_out", 0, {"lot": hashes, "tokens": tokens})]
+
+
+def _copy_held_out(
+    model: StoredModel, _: Snapshot, staging: Location, __: Transform
+) -> list[StoredFile]:
+    """Under new names, as the model may be the very one that is being replaced."""
+    return [write_part(staging, "held_out", *each) for each in enumerate(model.read("held_out"))]
 
 
 def _word_vectors(snapshot: Snapshot, shard: int) -> Array:

@@ -26,6 +26,8 @@ class Transform(NamedTuple):
     @staticmethod
     def fit(run: Run, frequent: Array) -> "Transform":
         """Work it out from the vectors of the most frequent words."""
+        if run.is_update and run.base:  # it stays in the old coordinates
+            return Transform(np.array(run.base.offset, np.float32), None)
         settings, mean = run.settings, frequent[:_CENTRE_WORDS].mean(axis=0, dtype=np.float64)
         # Plain CBOW leaves rare words near zero, so subtracting an offset would make them alike.
         is_plain_cbow = settings.algorithm == "cbow" and not settings.maxn

@@ -18,7 +18,7 @@ from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import divide
 from sisg_spark.rounds.checkpoint import Checkpoint, Derived, RoundRecord, Run, Snapshot, State
 from sisg_spark.rounds.checkpoint_v1 import CheckpointV1
-from sisg_spark.rounds.held_out import held_out_loss, write_examples
+from sisg_spark.rounds.held_out import held_out_loss, loss_of_counts, write_examples
 from sisg_spark.rounds.index_file import write_index
 from sisg_spark.rounds.merge import Merge, merge_contexts, merge_inputs
 from sisg_spark.rounds.metrics import Metrics
@@ -28,11 +28,11 @@ from sisg_spark.rounds.worker import RoundAttempt, WorkerResult, train_slice
 from sisg_spark.rounds.workspace import Workspace
 from sisg_spark.storage.location import Location
 from sisg_spark.storage.parallel import in_parallel
-from sisg_spark.storage.records import to_json
-from sisg_spark.text.tokenizers import TokenizerRules
+from sisg_spark.training.advice import after_training
 from sisg_spark.training.initialisation import Rows, Start, carry
-from sisg_spark.training.output import fit_transform, writing_tasks
-from sisg_spark.training.warm_start import warm_rows
+from sisg_spark.training.output import fit_transform, manifest_of, writing_tasks
+from sisg_spark.training.tracking import log_to_mlflow
+from sisg_spark.training.warm_start import carried_files, warm_rows
 
 log = logging.getLogger(__name__)
 _MAX_NORM = 1e3  # healthy rows are shorter than 20
@@ -60,8 +60,8 @@ class RoundLoop:
     def start(self, run: Run, warm: StoredModel | None, chunks: list[list[str]]) -> Checkpoint:
         """Commit the first weights: random ones, and those of `warm` where it has the same rows."""
         corpus, sources = self._workspace.folder / run.corpus_folder, []
-        if warm:
-            stored = warm.manifest.table("training") + warm.manifest.table("subwords")
+        if warm and run.base:
+            stored = carried_files(warm, run.base)
             sources = [partial(warm_rows, warm, run, corpus, file) for file in stored]
         # There may be too many chunks for the driver to delete.
         return self._commit_first(run, [], sources, [partial(_delete, corpus, c) for c in chunks])
@@ -124,32 +124,32 @@ class RoundLoop:
             self._workspace.commit(checkpoint)
             record, number = checkpoint.rounds[-1], (len(checkpoint.rounds), len(run.plan.rounds))
             shown.round_done(*number, record.tokens, record.training_loss, record.held_out_loss)
+            log_to_mlflow(len(checkpoint.rounds), record)
         return checkpoint
 
-    def finish(self, checkpoint: Checkpoint) -> Manifest:
+    def finish(self, checkpoint: Checkpoint, warm: StoredModel | None) -> Manifest:
         """Have the executors write the model, and put it in place."""
         workspace, run = self._workspace, checkpoint.run
         snapshot = Snapshot.at(workspace.folder, checkpoint)
         workspace.staging.clear()
-        [transform] = self._executors.map("centre and whiten", fit_transform, [snapshot])
-        arguments = snapshot, workspace.staging.folder, transform
-        tasks = [partial(task, *arguments) for task in writing_tasks(snapshot)]
-        [written] = self._together("write the model", tasks)
-        manifest = Manifest(
-            run=run.name,
-            started=run.started,
-            settings=run.chosen,
-            tokenizer=TokenizerRules(
-                run.settings.tokenizer, spell_digits=run.settings.spell_digits
-            ),
-            offset=transform.offset.tolist(),
-            corpus=run.corpus_figures(),
-            plan=run.plan.figures(run.size) | {"threads": self._threads},
-            rounds=to_json(checkpoint.rounds),
-            files=[file for files in written for file in files],
+        [transform], [baseline] = self._together(
+            "centre and whiten",
+            [partial(fit_transform, snapshot)],
+            [partial(loss_of_counts, snapshot)],
         )
+        # An update keeps the old text's held-out sentences, on which forgetting would show.
+        kept = warm if warm and run.is_update and warm.has("held_out") else None
+        arguments = snapshot, workspace.staging.folder, transform
+        tasks = [partial(task, *arguments) for task in writing_tasks(snapshot, kept)]
+        [written] = self._together("write the model", tasks)
+        manifest = manifest_of(checkpoint, transform, self._threads, written, kept)
         workspace.staging.install(manifest)
         workspace.discard()
+        last = checkpoint.rounds[-1]
+        if not run.is_update:
+            loss = last.held_out_loss or last.training_loss or baseline
+            for warning in after_training(run.settings, run.vocabulary.words, loss, baseline):
+                log.warning(warning)
         return manifest
 
     def _round(self, checkpoint: Checkpoint, shown: ProgressLog) -> Checkpoint:

@@ -69,7 +69,7 @@ class Summary:
             "traffic": f"at most {show_bytes(self._traffic)} in a round; "
             f"the weights are {show_bytes(size.bytes)}",
         }
-        if corpus["tokens"] < _SMALL_CORPUS:
+        if corpus["tokens"] < _SMALL_CORPUS and not self.costs.settings.update:
             lines["note"] = "under a million tokens give weak vectors; more --epochs help a little"
         return "\n".join(
             ["Plan", *(f"  {name:<12} {value}" for name, value in lines.items() if value)]

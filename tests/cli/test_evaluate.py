@@ -78,3 +78,26 @@ def test_people_get_a_table(model_path, pairs):
     header, row = sisg("evaluate", model_path, "--similarity", pairs[0]).out.strip().splitlines()
     assert "Spearman x 100" in header
     assert row.split()[::5] == ["pairs.tsv", "62"]
+
+
+def test_case_is_folded_as_gensim_folds_it_and_unknown_words_warn(tmp_path):
+    vec = "6 2\nparis 1 0.1\nFrance 1 0.4\ncat 0 1\nCat 0.01 1.3\ndog -0.3 1\nDOG 0.3 1\n"
+    files = {"a.vec": vec, "questions": ": all\nPARIS france CAT dog\n"}
+    files["pairs"] = "Paris\tFRANCE\t9\nParis\tcat\t1\nCAT\tdog\t8\nfrance\tDog\t2\n"
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    sisg("import", tmp_path / "a.vec", "--output", tmp_path / "model")
+    command = "evaluate", tmp_path / "model", "--similarity", tmp_path / "pairs", "--json"
+    assert "knows the words of none of the 4 rows of pairs" in sisg(*command).err
+
+    _, out, err = sisg(*command, "--analogies", tmp_path / "questions", "--fold-case")
+    peer, found = KeyedVectors.load_word2vec_format(tmp_path / "a.vec"), json.loads(out)
+    assert found["similarity"]["pairs"]["spearman"] == pytest.approx(
+        peer.evaluate_word_pairs(tmp_path / "pairs")[1][0]
+    )
+    assert (
+        found["analogies"]["questions"]["total"]
+        == peer.evaluate_word_analogies(tmp_path / "questions")[0]
+        == 1
+    )
+    assert not err

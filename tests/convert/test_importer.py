@@ -1,6 +1,8 @@
 """Real fastText files: those that gensim ships for its own tests, and ones trained here."""
 
 import gzip
+import struct
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -105,9 +107,12 @@ def test_a_vec(tmp_path, resave):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"3 2\na 1 2\nb 3 4\n", "declares 3 words, and it has 2"),
-        (b"2 2\na 1 2\nb 3\n", "line 3: expected a word and 2 finite numbers"),
-        (b"2 2\na 1 2\nb 0.5 0.5 0.5\n", "line 3"),
+        (b"4 2\na 1 2\nb 3 4\n", "declares 4 words, and it has 2"),
+        (b"a 1 2\n" * 50 + b"b 3\n" * 11, "line 51: expected a word and 2 finite numbers"),
+        (b"2 2\na \0\0\x80?\0\0\0@b \0\0", "truncated or damaged in row 2"),
+        (b"PK\3\4 cut short", "a zip archive that cannot be read"),
+        (b"20 4 3 6 2 2166136261 < >\n0 1 2 3 4\n", "floret"),
+        (struct.pack("<2i11i3id", 793712314, 12, 4, *[2] * 12, 100, 1e-4), "floret"),
         (b"1 2\na 1 nan\n", "line 2"),
         (b"just some prose\n", "line 1"),
         (b"", "neither"),
@@ -124,3 +129,54 @@ def test_a_repeated_word_keeps_its_first_vector_and_a_vec_has_no_counts(tmp_path
     assert (model.words, model.vectors(["cat"]).tolist()) == (["cat", "dog"], [[1, 0]])
     assert "1 duplicate word(s)" in err
     assert "no counts" in sisg("nearest", tmp_path / "model", "cat", "--min-count", 1).err
+
+
+@pytest.mark.parametrize(
+    ("declared", "flawed", "warning"),
+    [
+        (3, "", "declares 3 words, and it has 2"),
+        (3, " 0.3 0.4\n", "Skipped 1 row(s)"),
+        (3, "windows 10 0.3 0.4\n", "line 3: expected a word and 2 finite numbers"),
+        (3, "b nan 1\n", "line 3"),
+    ],
+)
+def test_a_small_flaw_costs_its_row_and_a_warning(tmp_path, declared, flawed, warning):
+    (tmp_path / "a.vec").write_text(f"{declared} 2\ncafé 1 2\n{flawed}new york 3 4\n")
+    model, err = imported(tmp_path / "a.vec", tmp_path)
+    assert (model.words, model.vectors(model.words).tolist()) == (
+        ["café", "new york"],
+        [[1, 2], [3, 4]],
+    )
+    assert warning in err
+
+
+def test_word2vecs_binary_in_and_out(tmp_path):
+    source = datapath("euclidean_vectors.bin")
+    model, _ = imported(source, tmp_path)
+    sisg("export", tmp_path / "model", "--output", tmp_path / "again.w2v")
+    for file in (source, tmp_path / "again.w2v"):
+        peer = KeyedVectors.load_word2vec_format(file, binary=True)
+        assert model.words == peer.index_to_key
+        np.testing.assert_array_equal(model.vectors(model.words), peer.vectors)
+    assert imported(tmp_path / "again.w2v", tmp_path)[0].version == model.version
+
+
+@pytest.mark.parametrize(
+    "name", ["lee_fasttext.vec", "lee_fasttext_new.bin", "euclidean_vectors.bin"]
+)
+def test_a_zip_gives_the_model_of_its_file(tmp_path, name):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(f"__MACOSX/._{name}", "resource fork")
+        archive.writestr("README.txt", "about")
+        archive.write(datapath(name), f"folder/{name}")
+    assert (
+        imported(tmp_path / "a.zip", tmp_path)[0].version
+        == imported(datapath(name), tmp_path)[0].version
+    )
+
+
+def test_gensims_own_files_are_named_with_the_way_out(tmp_path):
+    KeyedVectors.load_word2vec_format(datapath("crime-and-punishment.vec")).save(
+        str(tmp_path / "a.kv")
+    )
+    assert "save_word2vec_format" in refusal(tmp_path / "a.kv", tmp_path)

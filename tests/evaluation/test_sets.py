@@ -32,8 +32,19 @@ def saved(tmp_path, text, encoding="utf-8"):
         table('{},{},"{comma}"'),
         table("{}\t{}\t{}\t0\t9\t4"),
         table("{}\t{}\tN\t1.5\t{}", "word1\tword2\tPOS\tSD\tSimLex\n"),
+        table("{n},{2},{0},{1},x", ",similarity,word1,word2,note\n") + "\n\n3,,,,\n",
     ],
-    ids=["tab", "space", "colon", "index", "decimal commas", "quoted", "ratings", "named"],
+    ids=[
+        "tab",
+        "space",
+        "colon",
+        "index",
+        "decimal commas",
+        "quoted",
+        "ratings",
+        "named",
+        "score first",
+    ],
 )
 def test_every_layout_gives_the_same_pairs(tmp_path, text, encoding):
     assert read_pairs(saved(tmp_path, text, encoding), "utf-8") == PAIRS
@@ -94,3 +105,13 @@ def test_analogies(tmp_path):
     assert read_analogies(saved(tmp_path, text), "utf-8") == sections
     with pytest.raises(SisgError, match="line 7: a question has four words, not 3"):
         read_analogies(saved(tmp_path, text + "i j k"), "utf-8")
+
+
+def test_a_table_of_analogies(tmp_path):
+    text = (
+        ",type,word1,word2,word3,target,note\n0,gram1,a b , c,d,e,x\n\n1,,,,,,\n2,family,f,g,h,i,\n"
+    )
+    sections = {"gram1": [["a b", "c", "d", "e"]], "family": [list("fghi")]}
+    assert read_analogies(saved(tmp_path, text), "utf-8") == sections
+    with pytest.raises(SisgError, match="line 6: a question has four words, not 3"):
+        read_analogies(saved(tmp_path, text + "3,family,a,,c,d"), "utf-8")

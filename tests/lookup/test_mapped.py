@@ -11,6 +11,7 @@ from sisg_spark import SisgError
 from sisg_spark.lookup import mapped
 from sisg_spark.lookup.sql_functions import SqlFunctions
 from sisg_spark.storage.location import Location
+from tests.support.commands import sisg
 
 
 @pytest.fixture
@@ -77,3 +78,21 @@ def test_bad_cache_settings_are_named(cache, model_path, monkeypatch):
     monkeypatch.setenv("SISG_CACHE_DIR", str(model_path / "manifest.json" / "cache"))
     with pytest.raises(SisgError, match="Set SISG_CACHE_DIR"):
         sisg_spark.load(model_path)
+
+
+def test_a_copy_that_a_function_uses_outlives_a_newer_one(cache, generations, monkeypatch):
+    first, _ = (sisg_spark.load(path).version for path in generations[:2])
+    assert mapped.map_if_cached(first)
+    monkeypatch.setenv(
+        "SISG_CACHE_SIZE", str(sum(file.stat().st_size for file in cache.glob("*/*")))
+    )
+    third = sisg_spark.load(generations[2]).version
+    assert set(copies(cache)) == {first, third}
+
+
+def test_look_up_reads_no_training_weights(cache, model_path, model, tmp_path):
+    copy = shutil.copytree(model_path, tmp_path / "model")
+    file = next(copy.glob("training/*"))
+    file.write_bytes(file.read_bytes()[::-1])
+    assert sisg_spark.load(copy).words == model.words
+    assert "training/part" in sisg("info", copy).err

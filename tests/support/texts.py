@@ -27,6 +27,14 @@ def lines(count=3000, seed=0, rare_words=0):
     return result
 
 
+def baskets():
+    """Return baskets that each keep to one group of ten ids, and each id's group."""
+    chance = random.Random(0)
+    ids = [str(number) for number in chance.sample(range(10**5, 10**6), 200)]
+    rows = [chance.choices(ids[chance.randrange(20) :: 20], k=8) for _ in range(5000)]
+    return rows, {each: at % 20 for at, each in enumerate(ids)}
+
+
 def write(path, text_lines):
     path.write_text("\n".join(text_lines) + "\n", encoding="utf-8")
     return path

@@ -1,14 +1,18 @@
 import re
+import unicodedata
 
 import pyarrow as pa
 import pytest
+import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sisg_spark.text import tokenizers
-from sisg_spark.text.tokenizers import TOKENIZERS
+from sisg_spark.text import word_patterns
+from sisg_spark.text.tokenizers import TOKENIZERS, TokenizerRules
 
-AWKWARD = "aZß9 \t\n\0\xa0\u3000-'_.,’\u200c\u200d\u0301\u030cΣİJ😀🏽\ufe0f🇩🇪ａ①´ि한ᅡ"
+AWKWARD = (
+    "aZß9 \t\n\0\xa0\u3000-'_.,’\u200c\u200d\u0301\u030cΣİJ😀🏽\ufe0f🇩🇪ａ①´ि한ᅡ:si\u0307·ŀצ\"\u200f"
+)
 TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from(AWKWARD), max_size=30)
 
 
@@ -26,6 +30,11 @@ TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from(AWKWARD), max_size
         ("a\0b\xa0c\u2009d\u3000e", ["a", "b", "c", "d", "e"]),
         ("?! © +", []),
         ("hy\xadphen co\u2011op don´t Brand™", ["hyphen", "co-op", "don't", "brand"]),
+        ("İnsan İSTANBUL'da I\u0307ki", ["insan", "istanbul'da", "iki"]),
+        ("col·lecció coŀlecció a· ինչո՞ւ", ["col·lecció", "col·lecció", "a", "ինչո՞ւ"]),
+        ('"צה"ל" ג׳ירפה סנדוויץ׳ a"b', ['צה"ל', "ג׳ירפה", "סנדוויץ׳", "a", "b"]),
+        ("EU:ssa USA:s note:this 12:30", ["eu:ssa", "usa:s", "note", "this", "12", "30"]),
+        ("ab\u200ecd ٣٫١٤", ["abcd", "٣٫١٤"]),
     ],
 )
 def test_words(text, tokens):
@@ -60,7 +69,27 @@ def test_a_megabyte_of_marks_is_one_token_past_the_limit():
 
 
 def test_no_pattern_needs_the_possessive_repeats_that_older_pythons_get_wrong():
-    patterns = [tokenizers._word_pattern(unicode=each) for each in (False, True)]
+    patterns = [word_patterns.token(2, unicode=each) for each in (False, True)]
     assert not any(
-        re.search(r"[*+]\+", p.pattern) for p in [*patterns, tokenizers._endless_marks()]
+        re.search(r"[*+]\+", p.pattern) for p in [*patterns, word_patterns.marks_past(9)]
     )
+
+
+def test_the_first_rules_stay_as_they_were():
+    tokens = TokenizerRules("words", 1).tokenizer.split("İnsan col·lecció USA:s ab\u200ecd")
+    assert tokens == ["i\u0307nsan", "col", "lecció", "usa", "s", "ab", "cd"]
+
+
+def test_what_unicode_keeps_inside_a_word_stays_there():
+    classes = ["ALetter", "Hebrew_Letter", "Extend", "Format", "ZWJ"]
+    classes += ["MidLetter", "MidNumLet", "ExtendNumLet"]
+    inner = regex.compile("|".join(rf"\p{{Word_Break={name}}}" for name in classes))
+    known = [c for c in map(chr, range(0x30000)) if unicodedata.category(c) != "Cn"]
+    split = TOKENIZERS["words"].split
+    breaking = [c for c in known if inner.match(c) and len(split(f"word{c}word")) > 1]
+    # The departures: full stops, colons, what NFKC makes spaces or brackets of, and emoji.
+    assert [
+        f"{ord(c):x}"
+        for c in breaking
+        if not re.search("[.: (]", unicodedata.normalize("NFKC", c)) and not "🀀" <= c <= "🫿"
+    ] == []

@@ -1,0 +1,51 @@
+-- The vector of any word, seen or not, in plain Spark SQL: no Python, and nothing to register.
+--
+--   spark-sql --hivevar model=s3a://bucket/model --hivevar words=searches -f vectors.sql
+--
+-- `words` is a table or a view whose column `word` has single tokens, as the model spells them: in
+-- lower case, unless its tokenizer is `whitespace`. With JDBC or dbt, write the two names in.
+WITH rules AS (
+  SELECT
+    max(int(nullif(regexp_extract(value, '"dim": ([0-9]+)'), ''))) AS dim,
+    max(int(nullif(regexp_extract(value, '"minn": ([0-9]+)'), ''))) AS minn,
+    max(int(nullif(regexp_extract(value, '"maxn": ([0-9]+)'), ''))) AS maxn,
+    max(int(nullif(regexp_extract(value, '"buckets": ([0-9]+)'), ''))) AS buckets,
+    max(value LIKE '%"jamo": true%') AS jamo
+  FROM text.`${model}/manifest.json`
+),
+looked_up AS (
+  SELECT word, vector, concat('<', word, '>') AS wrapped
+  FROM (SELECT DISTINCT word FROM ${words} WHERE word IS NOT NULL)
+  LEFT JOIN parquet.`${model}/words` USING (word)
+),
+ngrams AS (
+  SELECT word, buckets, hex(substring(wrapped, first, n)) AS bytes
+  FROM looked_up CROSS JOIN rules
+  LATERAL VIEW explode(sequence(1, least(length(wrapped), 258))) AS first
+  LATERAL VIEW explode(sequence(0, maxn)) AS n
+  WHERE vector IS NULL AND length(word) BETWEEN 1 AND 256
+    AND n >= greatest(minn, 1) AND first + n - 1 <= length(wrapped)
+    AND NOT (n = 1 AND first IN (1, length(wrapped)))
+),
+hashed AS (  -- FNV-1a, with each byte's sign extended, as in fastText
+  SELECT word, aggregate(
+    transform(sequence(1, length(bytes), 2), at -> bigint(conv(substring(bytes, at, 2), 16, 10))),
+    2166136261L,
+    (state, byte) -> (state ^ if(byte < 128, byte, byte + 4294967040L)) * 16777619 % 4294967296L
+  ) % buckets AS bucket
+  FROM ngrams
+),
+unseen AS (
+  SELECT word, collect_list(vector) AS vectors, count(*) AS ngrams
+  FROM hashed LEFT JOIN parquet.`${model}/subwords` USING (bucket)
+  GROUP BY word
+)
+SELECT word, CASE
+  WHEN vector IS NOT NULL THEN vector
+  WHEN jamo THEN raise_error('SQL cannot take n-grams over jamo. Use sisg_spark.register.')
+  ELSE CAST(aggregate(
+    coalesce(vectors, array()), array_repeat(0D, dim),
+    (mean, next) -> zip_with(mean, next, (a, b) -> a + b / ngrams)
+  ) AS array<float>)
+END AS vector
+FROM looked_up LEFT JOIN unseen USING (word) CROSS JOIN rules

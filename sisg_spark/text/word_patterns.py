@@ -1,0 +1,85 @@
+"""What the `words` tokenizer takes for one token, in each version of its rules.
+
+Version 2 follows Unicode's word boundaries (UAX 29), whose names for classes are used here.
+No repeat is possessive: before 3.11.5, as in Debian 12, Python's drop a character.
+"""
+
+import itertools
+import re
+import unicodedata
+from functools import cache
+
+_PLAINER = {
+    **dict.fromkeys("\u2018\u2019\u201b\xb4", "'"),
+    **dict.fromkeys("\u2010\u2011", "-"),
+    **dict.fromkeys("\xad\u2060\ufeff", ""),  # invisible, and no end of a word
+    "\u2122": " ",  # the trade mark sign, which NFKC would join to its word as letters
+}
+_FANCY = "".join(_PLAINER)
+_FORMAT = (  # marks of direction, and others that cannot be seen
+    r"\u061c\u180e\u200e\u200f\u202a-\u202e\u2061-\u2064\u2066-\u206f\ufff9-\ufffb"
+    r"\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0001"
+)
+_HEBREW = r"[\u0591-\u05bd\u05c1\u05c2\u05d0-\u05f2]"
+_MID_LETTER = (  # signs that Unicode does not call letters, in Catalan, Armenian, Hebrew and others
+    r"[\xb7\xb8\u02c2-\u02c5\u02d2-\u02d7\u02de\u02df\u02e5-\u02eb\u02ed\u02ef-\u02ff\u055a-\u055c"
+    r"\u055e\u055f\u058a\u05f3\u05f4\u066b\u066c\u070f\u2027\u203f\u2040\u2054\ua708-\ua716\ua720"
+    r"\ua721\ua789\ua78a\uab5b]"
+)
+# Finnish and Swedish set an ending off with a colon: EU:ssa, USA:s. Any other colon ends a word.
+_ENDING = r"(?:[aäenrst]|[ae][nrt]|[nt][aä]|ll[aäe]|(?:lt|s[st])[aä]|ksi|h[aeiouyäö]n)(?![^\W_])"
+_PICTOGRAPH = (
+    r"[\u203c\u2049\u2194-\u2199\u21a9\u21aa\u231a\u231b\u2328\u23cf\u23e9-\u23f3\u23f8-\u23fa"
+    r"\u25aa\u25ab\u25b6\u25c0\u25fb-\u25fe\u2600-\u2767\u2794-\u27bf\u2934\u2935\u2b05-\u2b07"
+    r"\u2b1b\u2b1c\u2b50\u2b55\u3030\u303d\U0001f000-\U0001faff]"
+)
+_MODIFIED = rf"{_PICTOGRAPH}[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]*"
+_EMOJI = "|".join(
+    (
+        r"[\U0001f1e6-\U0001f1ff]{2}",  # a flag
+        r"[#*\xa9\xae]\ufe0f\u20e3?",  # punctuation, unless it asks to be drawn as an emoji
+        rf"{_MODIFIED}(?:\u200d{_MODIFIED})*",  # with its skin tone, and others joined to it
+    )
+)
+
+
+def plainer(text: str, version: int) -> str:
+    return _fancy(version).sub(lambda fancy: _PLAINER.get(fancy[0], ""), text)
+
+
+@cache
+def token(version: int, *, unicode: bool) -> re.Pattern[str]:
+    run = rf"(?:[^\W_]+|{_marks()})+" if unicode else "[a-z0-9]+"
+    joiners, last = [r"[-'_\u200c\u200d]", r"(?<=\d)[.,](?=\d)"], ""
+    if version > 1:
+        joiners.append(rf"(?<=[^\W\d_]):(?={_ENDING})")
+    if version > 1 and unicode:
+        joiners += [_MID_LETTER, rf'(?<={_HEBREW})"(?={_HEBREW})']
+        last = rf"(?:(?<={_HEBREW})['\u05f3])?"
+    word = f"{run}(?:(?:{'|'.join(joiners)}){run})*{last}"
+    return re.compile(f"{_EMOJI}|{word}" if unicode else word)
+
+
+@cache
+def marks_past(count: int) -> re.Pattern[str]:
+    """Match a longer run of marks, and capture the first `count`."""
+    mark = rf"(?:{_marks()}|[\uff9e\uff9f])"
+    return re.compile(f"(?<!{mark})({mark}{{{count}}}){mark}+")
+
+
+@cache
+def _fancy(version: int) -> re.Pattern[str]:
+    return re.compile(f"[{_FANCY}{_FORMAT if version > 1 else ''}]")
+
+
+@cache
+def _marks() -> str:
+    """Return a pattern for one combining mark, for which `re` has no name."""
+
+    def among(*ranges: range) -> str:
+        characters = map(chr, itertools.chain(*ranges))
+        return "[" + "".join(c for c in characters if unicodedata.category(c)[0] == "M") + "]"
+
+    # `re` tries characters beyond U+FFFF one by one, so a cheap test guards them.
+    beyond = among(range(0x10000, 0x20000), range(0xE0100, 0xE01F0))
+    return rf"{among(range(0x300, 0x10000))}|(?=[\U00010000-\U000e01ef]){beyond}"

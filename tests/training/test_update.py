@@ -1,0 +1,128 @@
+import json
+import random
+import shutil
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import sisg_spark
+from sisg_spark import Settings, SisgError
+from sisg_spark.display.console import console_log
+from sisg_spark.rounds.plan import ModelSize
+from sisg_spark.rounds.workspace import Workspace
+from tests.support import texts
+from tests.support.commands import PROJECT, sisg
+from tests.support.executors import Loop
+
+NEW = ["oboe", "tubax", "zither"]
+
+
+@pytest.fixture(scope="module")
+def day(tmp_path_factory):
+    """New words among old ones of one topic, a known word only once, and a rare unknown one."""
+    chance = random.Random(0)
+    lines = [" ".join(chance.choices(texts.TOPICS["music"] + NEW, k=10)) for _ in range(600)]
+    return texts.write(tmp_path_factory.mktemp("day") / "day.txt", [*lines, "piano ferry kazoo"])
+
+
+def train(text, output, **settings):
+    with console_log():
+        return Loop().train(text, output, Settings(threads=1, **settings))
+
+
+def counts(model):
+    return Counter(dict(zip(model.words, model.counts.tolist(), strict=True)))
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_an_update_adds_words_and_forgets_none(large_model, day, tmp_path, monkeypatch, workers):
+    monkeypatch.setattr(ModelSize, "shard_rows", 100)
+    manifest = train(day, tmp_path / "new", update=large_model, workers=workers)
+    old, new = sisg_spark.load(large_model), sisg_spark.load(tmp_path / "new")
+    seen = Counter(day.read_text().replace("kazoo", "").split())
+    assert counts(new) == counts(old) + seen
+    assert list(new.counts) == sorted(new.counts, reverse=True)
+    before = json.loads((large_model / "manifest.json").read_text())
+    assert manifest.settings == before["settings"] | {"update": old.version, "workers": workers}
+    assert manifest.corpus["last_full_training"] == before["started"]
+    assert sum(record["tokens"] for record in manifest.rounds) == 2 * seen.total()
+
+    absent = [word for word in old.words if word not in seen] + ["sailling", "pianoo"]
+    np.testing.assert_allclose(new.vectors(absent), old.vectors(absent), atol=1e-5)
+    assert 0.8 < new.similarity("piano", old.vectors(["piano"])[0]) < 0.99999
+    for word in NEW:
+        assert new.similarity(word, "cello") > 0.3 + max(
+            new.similarity(word, w) for w in ("ferry", "flour", "café")
+        )
+    assert new.nearest("zitherr", 1)[0][0] == "zither"
+
+
+def test_the_gate_measures_an_update_on_the_old_text(large_model, day, tmp_path, capsys):
+    root = tmp_path / "root"
+    sisg("publish", large_model, "--to", root)
+    for _ in range(2):
+        manifest = train(day, tmp_path / "new", update=root, overwrite=True)
+        out = sisg("publish", tmp_path / "new", "--to", root, "--require-aligned", "--json").out
+        assert [check for check in json.loads(out)["checks"] if not check["passed"]] == []
+    assert manifest.corpus["last_full_training"] < manifest.started
+    assert capsys.readouterr().err.count("It will count twice") == 1
+
+
+def test_an_interrupted_update_resumes(large_model, day, tmp_path, monkeypatch, capsys):
+    whole, commit = train(day, tmp_path / "whole", update=large_model), Workspace.commit
+
+    def interrupt(workspace, checkpoint):
+        commit(workspace, checkpoint)
+        if checkpoint.rounds:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Workspace, "commit", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            train(day, tmp_path / "new", update=large_model)
+    assert train(day, tmp_path / "new", update=large_model).version == whole.version
+    assert "Resuming after round 1" in capsys.readouterr().err
+
+
+def test_a_released_model_is_updated_in_place_under_its_own_rules(day, tmp_path):
+    model = shutil.copytree(PROJECT / "tests/released/0.1.0/model", tmp_path / "model")
+    text = texts.write(tmp_path / "text", [day.read_text(), "İnsan piano " * 5])
+    assert train(text, model, update=model, overwrite=True).tokenizer.version == 1
+    assert "i\u0307nsan" in sisg_spark.load(model).words
+    assert sisg("info", model).code == 0
+
+
+def test_what_is_given_keeps_its_meaning_even_if_it_is_a_default(model_path, day, tmp_path):
+    assert train(day, tmp_path / "a", update=model_path, epochs=5).settings["epochs"] == 5
+    for start in ("update", "warm_start"):
+        with pytest.raises(SisgError, match="dim 20, not 300"):
+            train(day, tmp_path / "b", dim=300, **{start: model_path})
+    copied = replace(Settings(threads=1), update=model_path)
+    assert Loop().train(day, tmp_path / "c", copied).dim == 20
+    with pytest.raises(SisgError, match="either update"):
+        Settings(update="a", warm_start="b")
+
+
+def test_a_warm_start_inherits_and_warns_of_lost_words(large_model, day, tmp_path, capsys):
+    manifest = train(day, tmp_path / "new", warm_start=large_model, frequent_threshold=0)
+    assert (manifest.dim, manifest.settings["epochs"]) == (20, 5)
+    words = len(sisg_spark.load(large_model).words)
+    assert f"lacks {words - 10} of the model's {words} words" in capsys.readouterr().err
+
+
+def test_training_starts_from_a_vec(model_path, model, corpus, day, tmp_path):
+    sisg("export", model_path, "--output", tmp_path / "a.vec")
+    sisg("import", tmp_path / "a.vec", "--output", vec := tmp_path / "vec")
+    train(corpus, tmp_path / "still", warm_start=vec, lr=1e-9, epochs=1, centre=False)
+    still = sisg_spark.load(tmp_path / "still")
+    shift = still.vectors(model.words) - model.vectors(model.words)
+    np.testing.assert_allclose(shift, shift[0, 0], atol=1e-4)
+    assert still.nearest("orchestras", 1)[0][0] == "orchestra"
+
+    train(day, tmp_path / "new", update=vec, frequent_threshold=0)
+    new = sisg_spark.load(tmp_path / "new")
+    assert set(new.words) == {*model.words, *NEW}
+    np.testing.assert_allclose(new.vectors(["flour"]), model.vectors(["flour"]), atol=1e-5)
+    assert {word for word, _ in new.nearest("oboe", 5)} <= {*texts.TOPICS["music"], *NEW}
