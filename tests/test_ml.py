@@ -73,7 +73,7 @@ def test_params_that_are_not_set_suit_baskets_of_ids(spark):
     assert all(
         group[w] == group[each] for each in group for w, _ in model.findSynonymsArray(each, 5)
     )
-    assert (model.getMaxIter(), model.getMaxn(), model.getStepSize()) == (3, 0, 0.05)
+    assert (model.getMaxIter(), model.getMaxn(), model.getStepSize()) == (3, 0, 0.1)
     assembler = feature.VectorAssembler(inputCols=["v"], outputCol="f", handleInvalid="keep")
     assert len(assembler.transform(model.transform(baskets)).first().f) == 16
 

@@ -9,7 +9,7 @@ from sisg_spark.kernels.simd import Matrix
 from sisg_spark.ragged import Array, Ragged
 
 MAX_TARGETS = 2_000_000
-WEAK_GAIN = 0.03  # a loss this little under that of the counts alone goes with random neighbours
+WEAK_GAIN = 0.05  # a loss this little under that of the counts alone goes with poor neighbours
 _DISTINCT_NEGATIVES = 16_384  # draws that all pairs share, so that few rows are needed
 _SEED = 0  # not the run's: runs with different seeds are measured on the same examples
 

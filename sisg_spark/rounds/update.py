@@ -13,7 +13,7 @@ from sisg_spark.rounds.checkpoint import Snapshot
 from sisg_spark.settings import Settings
 from sisg_spark.storage.arrays import ArrayFile
 
-_PLASTICITY = 4.0
+_PLASTICITY = 20.0
 _PRIOR = 100  # examples that a rare word is worth for what its n-grams have learnt elsewhere
 
 
@@ -21,11 +21,11 @@ def novelty(words: ArrayFile, keep: Array, settings: Settings) -> Array:
     """Return each word's factor on the rate: 1 if it is new, and 0 if the new text lacks it.
 
     As in a running mean, a step shrinks with the number of examples that the word has had, so that
-    new ones weigh about as much as old ones, whatever the rate and the epochs.
+    new ones weigh about as much as old ones. A model of few epochs is thus the quicker to learn.
     """
     new = words.array("new_counts")
     old = words.array("counts") - new
-    examples = keep * old + _PRIOR * (old > 0)
+    examples = settings.epochs * (keep * old + _PRIOR * (old > 0))
     factors: Array = (new > 0) / (1 + settings.lr * settings.epochs * examples / _PLASTICITY)
     return factors.astype(np.float32)
 

@@ -11,8 +11,9 @@ from sisg_spark.kernels.loss import WEAK_GAIN
 from sisg_spark.kernels.sampling import keep_probability
 from sisg_spark.settings import Settings, as_flags, not_given
 
-_MOST_EPOCHS = 10
-_ONE_EPOCH_TOKENS = 200e6
+_MOST_EPOCHS = 8
+_ONE_EPOCH_TOKENS = 10e6
+_SHORT_RUN_TOKENS = 100e6  # fewer learn more at twice the usual rate
 _LEAST_KEPT = 0.4  # of the tokens. Subsampling keeps about half of a natural language
 
 
@@ -20,7 +21,8 @@ def suited(words: Words) -> dict[str, Any]:
     """Return what the estimator takes for params that are not set."""
     epochs = min(max(round(math.sqrt(_ONE_EPOCH_TOKENS / words.tokens)), 1), _MOST_EPOCHS)
     threshold = next(t for t in (1e-4, 1e-3, 1e-2, 0) if _kept(words, t) >= _LEAST_KEPT)
-    values = {"epochs": epochs, "frequent_threshold": threshold}
+    lr = 0.1 if words.tokens < _SHORT_RUN_TOKENS else 0.05
+    values = {"epochs": epochs, "lr": lr, "frequent_threshold": threshold}
     return values | ({"maxn": 0} if words.id_share > 0.5 else {})
 
 
@@ -41,10 +43,8 @@ def before_training(settings: Settings, words: Words) -> Iterator[str]:
 
 def after_training(settings: Settings, words: Words, loss: float, baseline: float) -> Iterator[str]:
     if loss > (1 - WEAK_GAIN) * baseline:
-        better = {
-            n: v for n, v in suited(words).items() if n != "epochs" and v != getattr(settings, n)
-        }
-        better["epochs"] = min(4 * settings.epochs, 10_000)
+        better = suited(words) | {"epochs": min(4 * settings.epochs, 10_000)}
+        better = {name: value for name, value in better.items() if value != getattr(settings, name)}
         yield (
             f"The model has learnt next to nothing: its loss is {loss:.2f}, and word counts alone "
             f"give {baseline:.2f}. Add text, or try {as_flags(better)}."

@@ -147,7 +147,7 @@ class RoundLoop:
         workspace.discard()
         last = checkpoint.rounds[-1]
         if not run.is_update:
-            loss = last.held_out_loss or last.training_loss or baseline
+            loss = min(last.held_out_loss or baseline, last.training_loss or baseline)
             for warning in after_training(run.settings, run.vocabulary.words, loss, baseline):
                 log.warning(warning)
         return manifest

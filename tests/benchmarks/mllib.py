@@ -80,6 +80,8 @@ def main(options):
     conf |= {"spark.driver.memory": "4g", "spark.ui.showConsoleProgress": "false"}
     spark = SparkSession.builder.master("local[2]").config(map=conf).getOrCreate()
 
+    spark.sparkContext.setLogLevel("ERROR")
+
     def frame(sentences):
         return spark.createDataFrame(pd.DataFrame({"tokens": sentences}), "tokens array<string>")
 

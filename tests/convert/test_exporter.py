@@ -54,4 +54,6 @@ def test_a_word_with_a_space_fits_a_bin_but_not_a_vec(spark, train, tmp_path):
 
 def test_an_existing_file_and_an_unknown_format_are_refused(model_path, exported):
     assert "--overwrite" in sisg("export", model_path, "--output", exported / "model.bin").err
-    assert ".bin, .vec or .w2v" in sisg("export", model_path, "--output", exported / "model.npy").err
+    assert (
+        ".bin, .vec or .w2v" in sisg("export", model_path, "--output", exported / "model.npy").err
+    )

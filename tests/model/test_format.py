@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -15,6 +16,7 @@ from sisg_spark.model.format import Manifest, read_manifest, read_table, write_p
 from sisg_spark.model.staging import new_model
 from sisg_spark.storage.location import Location
 from sisg_spark.text.tokenizers import TokenizerRules
+from tests.support.commands import sisg
 
 
 @pytest.fixture
@@ -65,8 +67,10 @@ def test_a_damaged_file_is_named_even_after_a_good_load(copy, table, damage, how
     sisg_spark.load(copy)
     file = next((copy / table).iterdir())
     damage(file)
-    with pytest.raises(SisgError, match=f"{file.name} is damaged.*{how}"):
-        sisg_spark.load(copy)
+    assert re.search(f"{file.name} is damaged.*{how}", sisg("info", copy).err)
+    if table in ("words", "subwords") or damage is not flip_a_bit:  # load hashes only what it reads
+        with pytest.raises(SisgError, match=f"{file.name} is damaged.*{how}"):
+            sisg_spark.load(copy)
 
 
 @pytest.mark.parametrize(

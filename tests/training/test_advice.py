@@ -23,13 +23,21 @@ def test_the_flags_that_the_warnings_name_silence_them(tmp_path, capsys):
     ids, skipped, weak = warnings(capsys, text, tmp_path / "a", epochs=1)
     assert "use --maxn 0" in ids
     assert "Use --frequent-threshold 0.001" in skipped
-    assert re.search("next to nothing.*try --frequent-threshold 0.001 --maxn 0 --epochs 4", weak)
-    assert not warnings(capsys, text, tmp_path / "b", frequent_threshold=0.001, maxn=0, epochs=4)
+    assert re.search(
+        "next to nothing.*try --epochs 4 --lr 0.1 --frequent-threshold 0.001 --maxn 0", weak
+    )
+    assert not warnings(
+        capsys, text, tmp_path / "b", epochs=4, lr=0.1, frequent_threshold=0.001, maxn=0
+    )
 
 
 def test_a_large_natural_corpus_keeps_the_papers_settings():
     histogram = [0, 0, 0, *(2**power for power in range(23, -1, -1))]  # Zipf's law
-    assert suited(Words("", 2**24, 10**9, histogram)) == {"epochs": 1, "frequent_threshold": 1e-4}
+    assert suited(Words("", 2**24, 10**9, histogram)) == {
+        "epochs": 1,
+        "lr": 0.05,
+        "frequent_threshold": 1e-4,
+    }
 
 
 def test_the_baseline_of_many_equal_words_is_that_of_a_coin():
