@@ -22,6 +22,7 @@ def test_every_block_runs(tmp_path):
     (tmp_path / "bucket" / "text").mkdir(parents=True)
     for file in ("corpus.txt", "bucket/text/part.txt"):
         texts.write(tmp_path / file, [line.replace("cello", "cat") for line in texts.lines(30_000)])
+    texts.write(tmp_path / "today.txt", texts.lines(seed=1))
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (PROJECT / "README.md").read_text(), re.S)
     for language, code in blocks:
         for name, stand_in in STAND_INS.items():

@@ -9,7 +9,7 @@ import pytest
 import sisg_spark
 from sisg_spark.cli.train import JOB_RULES
 from sisg_spark.settings import RULES, Settings, read_settings_file
-from tests.support.commands import PROJECT, finish, run, sisg, start
+from tests.support.commands import PROJECT, finish, printed, run, sisg, start
 
 SMALL = ["--dim", "20", "--epochs", "2", "--frequent-threshold", "0", "--threads", "1"]
 
@@ -30,6 +30,10 @@ def test_a_mistake_is_one_line(arguments, message):
     code, out, err = sisg("train", *arguments)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_the_help_opens_with_an_example():
+    assert printed("train", "--help").startswith("example: sisg train --input")
 
 
 def test_missing_java_is_reported(corpus, tmp_path):

@@ -59,9 +59,12 @@ def installed(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def airflow(hadoop, installed, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("airflow")
-    dags = shutil.copytree(PROJECT / "deploy" / "airflow", folder / "dags")
+def dags(tmp_path_factory):
+    return shutil.copytree(PROJECT / "deploy/airflow", tmp_path_factory.mktemp("airflow") / "dags")
+
+
+@pytest.fixture(scope="module")
+def airflow(hadoop, installed, dags):
     put(hadoop, "/sisg.tar.gz", (installed / "sisg.tar.gz").read_bytes())  # nodes unpack it once
     common = {
         "schedule": "@once",
@@ -78,8 +81,10 @@ def airflow(hadoop, installed, tmp_path_factory):
         'spark.conf."spark.executor.memoryOverhead"': "2g",
     }
     dated = "/text-{{ dag_run.run_after.year // 1000 }}"
+    yesterday = "/text-{{ macros.ds_add(dag_run.run_after | ds, -1)[0] }}"
+    daily = {"warm_start": [], "update": ["--input", yesterday], "retrain_days": 30}
     tables = {
-        "words": on_yarn | {"train": ["--input", dated, *SMALL], "warm_start": []},
+        "words": on_yarn | daily | {"train": ["--input", dated, *SMALL]},
         "wrong_flag": on_yarn | {"train": ["--input", dated, "--dim", "many"]},
         "no_input": on_yarn | {"train": ["--input", "/absent"]},
         "client_mode": common | {"train": ["--input", "/absent"], "conn_id": "local"},
@@ -94,7 +99,7 @@ def airflow(hadoop, installed, tmp_path_factory):
         "AIRFLOW_CONN_LOCAL": json.dumps({"conn_type": "spark", "host": "local[1]"}),
         "PYSPARK_PYTHON": "",
     }
-    with Airflow(folder / "home", dags, env) as airflow:
+    with Airflow(dags.parent / "home", dags, env) as airflow:
         yield airflow
 
 
@@ -107,7 +112,9 @@ def test_airflow_makes_a_dag_of_the_example(airflow):
     assert "retrain_words" in airflow.dags()
 
 
-def test_airflow_on_yarn_publishes_retries_and_stops_a_damaged_model(airflow, hadoop, installed):
+def test_airflow_on_yarn_updates_retries_and_stops_a_damaged_model(
+    airflow, hadoop, installed, dags
+):
     root, lines = f"{hadoop.url}/root", texts.lines(24_000, rare_words=20)
 
     def run_dag(number, action, text):
@@ -121,7 +128,7 @@ def test_airflow_on_yarn_publishes_retries_and_stops_a_damaged_model(airflow, ha
 
     for fault in ("fail-train", "fail-publish"):
         (installed / fault).touch()
-    second = run_dag(2, "trigger", lines)
+    second = run_dag(2, "trigger", lines[21_000:])
     assert second["state"] == "success", second["log"][-5000:]
     assert second["tasks"]["train"] == second["tasks"]["publish"] == ("success", 2)
     failed, retried = hadoop.applications()[-2:]
@@ -132,8 +139,10 @@ def test_airflow_on_yarn_publishes_retries_and_stops_a_damaged_model(airflow, ha
     assert [event["version"] for event in events] == versions[::-1]
     assert len(versions) == len(list(Client(hadoop.url).list_status("/root/pointer"))) == 2
     manifest = json.loads(sisg("info", root, "--json").out)
-    assert manifest["aligned_to"] == manifest["settings"]["warm_start"] == versions[1]
+    assert (manifest["settings"]["update"], manifest["settings"]["dim"]) == (versions[1], 20)
 
+    settings = dags / "sisg_retrain.toml"
+    settings.write_text(settings.read_text().replace("retrain_days = 30", "retrain_days = 0"))
     words = " ".join(lines).split()
     random.Random(0).shuffle(words)
     shuffled = [" ".join(words[at : at + 10]) for at in range(0, len(words), 10)]
@@ -142,6 +151,8 @@ def test_airflow_on_yarn_publishes_retries_and_stops_a_damaged_model(airflow, ha
     assert third["tasks"]["gate"] == ("failed", 1), third["log"][-5000:]
     assert third["tasks"]["publish"][0] == "upstream_failed"
     assert "The gate refused this model: [held-out loss" in third["log"]
+    refused = json.loads(sisg("info", f"{hadoop.url}/work/aligned", "--json").out)
+    assert refused["aligned_to"] == refused["settings"]["warm_start"] == versions[0]
     assert airflow.asset_events() == events
     assert sisg_spark.load(root).version == versions[0]
 

@@ -67,6 +67,17 @@ def test_published_figures_stand_only_beside_the_same_set(page):
     assert not any(word in html for word in HOSTILE[:2])
 
 
+@pytest.mark.parametrize(
+    ("lr", "verdict"), [(0.05, "which words go together"), (1e-9, "next to nothing")]
+)
+def test_it_opens_with_a_verdict(train_here, large_corpus, tmp_path, lr, verdict):
+    train_here(large_corpus, tmp_path / "model", lr=lr)
+    sisg("report", tmp_path / "model", "--output", tmp_path / "a.html")
+    opening = (tmp_path / "a.html").read_text().partition("<table")[0]
+    assert f"The model has learnt {verdict}." in opening
+    assert "Word counts alone give" in opening
+
+
 def test_a_model_with_no_history_has_a_report_too(page, tmp_path):
     texts.write(tmp_path / "a.vec", ["2 2", "one 1 0", "two 0 1"])
     sisg("import", tmp_path / "a.vec", "--output", tmp_path / "model")
