@@ -31,7 +31,7 @@ def prepare(tmp_path, monkeypatch):
 
     def prepare(executors):
         corpus = Corpus(executors, Location.of(tmp_path), stats, Settings(seed=SEED))
-        words = read_lexicon(corpus.folder, corpus.words).words.to_pylist()
+        words = read_lexicon(corpus.folder / corpus.words.file).words.to_pylist()
         found = []
         for stream in corpus.streams:
             ids = np.concatenate(list(stream.read(corpus.folder, range(stream.size))))

@@ -51,12 +51,25 @@ def test_an_update_adds_words_and_forgets_none(large_model, day, tmp_path, monke
 
     absent = [word for word in old.words if word not in seen] + ["sailling", "pianoo"]
     np.testing.assert_allclose(new.vectors(absent), old.vectors(absent), atol=1e-5)
-    assert 0.8 < new.similarity("piano", old.vectors(["piano"])[0]) < 0.99999
     for word in NEW:
         assert new.similarity(word, "cello") > 0.3 + max(
             new.similarity(word, w) for w in ("ferry", "flour", "café")
         )
     assert new.nearest("zitherr", 1)[0][0] == "zither"
+
+
+def test_a_known_word_moves_by_the_new_texts_share_of_it(large_model, day, tmp_path):
+    """The day has a little over half of all pianos, and one ferry in hundreds."""
+    old = sisg_spark.load(large_model)
+
+    def angles(start, **settings):
+        train(day, tmp_path / start, **{start: large_model}, **settings)
+        new = sisg_spark.load(tmp_path / start)
+        return np.arccos([new.similarity(w, old.vectors([w])[0]) for w in ("piano", "ferry")])
+
+    piano, ferry = angles("update") / angles("warm_start", frequent_threshold=0, min_count=1)
+    assert 0.4 < piano < 0.7
+    assert ferry < 0.05
 
 
 def test_the_gate_measures_an_update_on_the_old_text(large_model, day, tmp_path, capsys):
