@@ -5,7 +5,9 @@ AIRFLOW := .venv-airflow
 SERVERS := .servers
 ON_OLD_SPARK := tests/spark tests/corpus tests/training tests/test_ml.py tests/cli/test_train.py
 BIN := $(abspath $(VENV))/bin
-INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# With UV=uv, or a path to it, the environments are built in a fraction of pip's time.
+install = $(if $(UV),"$(UV)" pip install --python "$(1)/bin/python","$(1)/bin/python" -m pip install --disable-pip-version-check) --quiet
+INSTALL := $(call install,$(VENV)) -c constraints.txt
 SUBMIT := spark-submit --master 'local[*]' --conf spark.ui.enabled=false \
 	--driver-java-options -Dlog4j2.configurationFile=conf/log4j2.properties
 need = command -v $(1) >/dev/null || { echo "make test-clusters needs $(1) on the PATH, to install $(2)." >&2; exit 2; }
@@ -15,7 +17,7 @@ export PYSPARK_PYTHON := $(BIN)/python
 export SPARK_LOCAL_IP := 127.0.0.1
 unexport SPARK_HOME PYSPARK_DRIVER_PYTHON
 
-.PHONY: demo test test-slow test-clusters servers lint java
+.PHONY: demo test test-slow test-oldest test-clusters servers lint java
 
 demo: java $(VENV)/.installed
 	@mkdir -p build/demo
@@ -27,8 +29,10 @@ demo: java $(VENV)/.installed
 test: java $(VENV)/.test
 	"$(BIN)/python" -m pytest -m "not slow and not clusters"
 
-test-slow: java $(VENV)/.test $(OLD_SPARK)/.test
+test-slow: java $(VENV)/.test
 	"$(BIN)/python" -m pytest -m "slow and not clusters"
+
+test-oldest: java $(OLD_SPARK)/.test
 	PATH="$(abspath $(OLD_SPARK))/bin:$$PATH" $(OLD_SPARK)/bin/python -m pytest -m "not slow and not clusters" $(ON_OLD_SPARK)
 
 test-clusters: java servers $(VENV)/.test $(OLD_SPARK)/.test $(AIRFLOW)/.installed
@@ -66,13 +70,12 @@ $(VENV)/.lint: $(VENV)/.installed
 
 $(OLD_SPARK)/.test: pyproject.toml constraints-oldest.txt
 	@$(PYTHON) -m venv $(OLD_SPARK)
-	@$(OLD_SPARK)/bin/python -m pip install --quiet --disable-pip-version-check \
-		-c constraints-oldest.txt -e . hypothesis psutil pytest setuptools
+	@$(call install,$(OLD_SPARK)) -c constraints-oldest.txt -e . hypothesis psutil pytest setuptools
 	@touch $@
 
 $(AIRFLOW)/.installed: constraints-airflow.txt
 	@$(PYTHON) -m venv --clear $(AIRFLOW)
-	@$(AIRFLOW)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps -r $<
+	@$(call install,$(AIRFLOW)) --no-deps -r $<
 	@touch $@
 
 $(SERVERS)/conda/.installed: tests/servers/conda.txt

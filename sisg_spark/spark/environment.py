@@ -14,7 +14,7 @@ import sys
 import tarfile
 from collections.abc import Iterator
 from importlib import metadata, resources
-from importlib.util import find_spec
+from importlib.util import cache_from_source, find_spec
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -62,6 +62,7 @@ def pack(folder: Location, *, overwrite: bool) -> None:
     in_conda = [library for library in libraries if _is_in_conda(library, base)]
     script = _LAUNCHER + (_CONDAS_PYTHON if in_conda else _MACHINES_PYTHON)
     files = dict(_files([library for library in libraries if library not in in_conda]))
+    files |= dict(_compiled(files))
     launcher = script.format(
         machine=f"{platform.system()} {platform.machine()}",
         version=f"{sys.version_info.major}.{sys.version_info.minor}",
@@ -101,6 +102,13 @@ def _files(libraries: list[metadata.Distribution]) -> Iterator[tuple[str, Path]]
             path = Path(str(distribution.locate_file(file)))
             if not {"..", "tests"} & {*file.parts} and path.is_file():
                 yield str(file), path
+
+
+def _compiled(files: dict[str, Path]) -> Iterator[tuple[str, Path]]:
+    """Only pip lists a library's bytecode. Without it, each executor would compile for seconds."""
+    for name, path in files.items():
+        if name.endswith(".py") and (cached := Path(cache_from_source(str(path)))).is_file():
+            yield str(Path(name).parent / "__pycache__" / cached.name), cached
 
 
 def _with_requirements(names: tuple[str, ...]) -> list[metadata.Distribution]:

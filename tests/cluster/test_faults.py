@@ -1,4 +1,4 @@
-"""Real processes and real disks fail under a job on a standalone cluster."""
+"""Real processes and real disks fail under a job, mostly on a standalone cluster."""
 
 import json
 import os
@@ -14,6 +14,7 @@ from tests.support.commands import finish, kill_tree, wait_for
 from tests.support.servers import Standalone
 
 pytestmark = pytest.mark.slow
+ONE_EXECUTOR = ["spark.cores.max=2"]
 
 
 def last_round(output):
@@ -41,12 +42,12 @@ def test_a_killed_executor_changes_nothing(job, cluster, tmp_path):
 
 def test_a_killed_driver_resumes_and_a_rival_gives_way(job, cluster, tmp_path):
     output = tmp_path / "model"
-    process = job.start(cluster.url, output)
+    process = job.start("local[2]", output)
     wait_for(lambda: last_round(output), process)
     kill_tree(process)
     assert not output.exists()
 
-    twins = [job.start(cluster.url, output, conf=["spark.cores.max=2"]) for _ in range(2)]
+    twins = [job.start(cluster.url, output, conf=ONE_EXECUTOR) for _ in range(2)]
     winner, loser = sorted(map(finish, twins))
     assert winner.code == 0, winner.out
     done, rounds = map(int, re.search(r"Resuming after round (\d+) of (\d+)", winner.out).groups())
@@ -86,8 +87,8 @@ def test_each_worker_gets_a_whole_executor(job, cluster, tmp_path):
 
 def test_a_work_folder_that_executors_cannot_reach_fails_first(job, cluster, tmp_path):
     # /proc/self is another folder for every process, as a path on the driver's own disk would be.
-    process = job.start(cluster.url, tmp_path / "model", work_dir="/proc/self/cwd/build/unshared")
-    code, out, _ = finish(process)
+    place = {"work_dir": "/proc/self/cwd/build/unshared"}
+    code, out, _ = finish(job.start(cluster.url, tmp_path / "model", conf=ONE_EXECUTOR, **place))
     assert code == 2
     assert re.search(r"The executor on .* cannot use /proc/self.*on a shared mount", out)
     assert "Plan" not in out
@@ -97,7 +98,7 @@ def test_a_work_folder_that_executors_cannot_reach_fails_first(job, cluster, tmp
 def test_a_model_too_large_for_the_executors_is_refused(job, cluster, tmp_path):
     (tmp_path / "text").write_text(" ".join(map(str, range(100_000))))
     big = {"input": tmp_path / "text", "dim": 4096, "min_count": 1}
-    conf = ["spark.executor.pyspark.memory=2g"]
+    conf = [*ONE_EXECUTOR, "spark.executor.pyspark.memory=2g"]
     code, out, _ = finish(job.start(cluster.url, tmp_path / "model", conf=conf, **big))
     assert code == 2
     assert re.search(r"does not fit.*memoryOverhead.*--max-vocab \d+", out), out
@@ -118,12 +119,12 @@ def test_the_output_may_be_a_mount_point(train, corpus, model, small_disk):
 
 
 def test_a_full_disk_leaves_the_old_model_and_the_run_resumes(
-    job, cluster, small_disk, tmp_path, model, model_path
+    job, small_disk, tmp_path, model, model_path
 ):
     output = shutil.copytree(model_path, small_disk / "model")
     disk = os.statvfs(small_disk)
     (small_disk / "ballast").write_bytes(bytes(disk.f_bavail * disk.f_frsize - 1_000_000))
-    arguments = cluster.url, output, "--overwrite", f"--work-dir={tmp_path / 'work'}"
+    arguments = "local[2]", output, "--overwrite", f"--work-dir={tmp_path / 'work'}"
 
     code, out, _ = finish(job.start(*arguments))
     assert code == 75

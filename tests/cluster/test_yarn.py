@@ -100,7 +100,7 @@ def test_yarn_cluster_mode_on_hdfs_survives_a_node_lost_in_mid_round(
     submit, hadoop, hdfs, job, tmp_path
 ):
     process = submit("Cluster mode", "/cluster/words", "--num-executors", "2")
-    stages = wait_for(lambda: last_round(tmp_path), process, seconds=600)
+    stages = wait_for(lambda: last_round(tmp_path), process)
     [victim] = {"node-1", "node-2"} - {*hadoop.running("ApplicationMaster")}
     hadoop.lose_node(victim)
 

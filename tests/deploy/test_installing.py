@@ -12,6 +12,7 @@ import pytest
 from tests.support.commands import BIN, PROJECT, run
 
 pytestmark = pytest.mark.slow
+PIP = [sys.executable, "-m", "pip"]
 QUERY = """
 import sisg_spark
 from pyspark.sql import SparkSession
@@ -33,20 +34,37 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_trains_and_serves(source, repository, corpus, tmp_path):
-    # The libraries are borrowed by a plain path, which leaves out the checkout's editable install.
-    venv.create(tmp_path / "env", symlinks=True)
-    python = tmp_path / "env" / "bin" / "python"
-    [packages] = (tmp_path / "env").glob("lib/*/site-packages")
-    pip, wanted = [sys.executable, "-m", "pip"], f"git+{repository.as_uri()}"
-    if source == "wheel":
-        assert run(*pip, "wheel", "--no-deps", "-w", tmp_path, repository).code == 0
-        [wanted] = tmp_path.glob("*.whl")
-    installed = run(*pip, "--python", python, "install", "--no-deps", wanted)
+def install(wanted, folder):
+    """Return the Python of a new environment, and its packages."""
+    venv.create(folder, symlinks=True)
+    python, [packages] = folder / "bin" / "python", folder.glob("lib/*/site-packages")
+    installed = run(*PIP, "--python", python, "install", "--no-deps", wanted)
     assert installed.code == 0, installed
+    # The libraries are borrowed by a plain path, which leaves out the checkout's editable install.
     (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
+    return python, packages
 
+
+@pytest.fixture(scope="module")
+def from_wheel(repository, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    assert run(*PIP, "wheel", "--no-deps", "-w", folder, repository).code == 0
+    [wheel] = folder.glob("*.whl")
+    return install(wheel, folder / "env")
+
+
+def test_a_git_url_installs_what_the_wheel_does(repository, from_wheel, tmp_path):
+    def content(packages):
+        files = [file for file in packages.glob("sisg_spark/**/*.*") if file.suffix != ".pyc"]
+        return {file.relative_to(packages): file.read_bytes() for file in files}
+
+    python, packages = install(f"git+{repository.as_uri()}", tmp_path / "env")
+    assert content(packages) == content(from_wheel[1]) != {}
+    assert run(python.with_name("sisg"), "train", "--help", cwd=tmp_path).code == 0
+
+
+def test_an_installed_package_trains_and_serves(from_wheel, corpus, tmp_path):
+    python, packages = from_wheel
     job = Path(shutil.copy(PROJECT / "jobs" / "train.py", tmp_path))
     outside = {"cwd": tmp_path, "env": {"PYSPARK_PYTHON": str(python)}}
     flags = ["--input", corpus, "--dim", 20, "--epochs", 2, "--frequent-threshold", 0]

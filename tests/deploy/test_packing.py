@@ -4,7 +4,9 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tarfile
 import venv
+from importlib.util import cache_from_source
 
 import pyspark
 import pytest
@@ -49,6 +51,7 @@ def test_the_packed_job_trains_and_serves_on_bare_workers(packed, corpus, tmp_pa
     (tmp_path / "query.py").write_text(QUERY)
     with Standalone(tmp_path, cores=1, worker_env=bare | {"TMPDIR": str(tmp_path)}) as cluster:
         submit = [program, "--master", cluster.url, "--conf", "spark.ui.enabled=false"]
+        submit += ["--total-executor-cores", 1]
         flags = ["--input", corpus, "--output", tmp_path / "model", "--dim", 20, "--workers", 2]
         flags += ["--epochs", 2, "--rounds-per-epoch", 1, "--frequent-threshold", 0]
         outside = {"cwd": tmp_path, "env": {"SISG_CACHE_DIR": ""}}
@@ -85,6 +88,14 @@ def test_a_machine_with_another_python_is_told_so(packed, tmp_path):
     refused = run(tmp_path / "python", "-c", "pass", env={"SISG_PYTHON": "no-such-python"})
     assert refused.code == 2
     assert f"packed for Python 3.{sys.version_info.minor}" in refused.err
+
+
+def test_what_python_has_compiled_is_packed_whoever_installed_it(packed):
+    with tarfile.open(packed[0] / "sisg.tar.gz") as archive:
+        names = {entry.name for entry in archive}
+    assert {
+        cache_from_source(f"lib/{name}/__init__.py") for name in ("numpy", "sisg_spark")
+    } < names
 
 
 @pytest.mark.clusters

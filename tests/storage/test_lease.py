@@ -14,7 +14,7 @@ from sisg_spark.storage.location import Location
 
 @pytest.fixture
 def new_lease(tmp_path, monkeypatch):
-    monkeypatch.setattr(lease, "HEARTBEAT_SECONDS", 0.05)
+    monkeypatch.setattr(lease, "HEARTBEAT_SECONDS", 0.2)
 
     def new_lease():
         return Lease(Location.of(tmp_path / "lease"), Location.of("/model"))

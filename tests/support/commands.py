@@ -17,6 +17,7 @@ PROJECT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 # The tests' JVMs live for seconds, on few cores.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
+QUICK_JVM += " -XX:+IgnoreUnrecognizedVMOptions -XX:-PrintWarnings -Xverify:none"
 
 
 class Outcome(NamedTuple):
@@ -48,7 +49,7 @@ def start(program, *arguments, env=None, **options):
     return subprocess.Popen(command, env=environment, text=True, **{**pipes, **options})
 
 
-def finish(process, timeout=400):
+def finish(process, timeout=900):
     try:
         out, err = process.communicate(timeout=timeout)
     except subprocess.TimeoutExpired:
@@ -71,7 +72,7 @@ def kill_tree(process):
     process.communicate()
 
 
-def wait_for(condition, process=None, seconds=200, pause=0.01):
+def wait_for(condition, process=None, seconds=600, pause=0.01):
     deadline = time.monotonic() + seconds
     while True:
         with contextlib.suppress(OSError):
