@@ -77,7 +77,7 @@ def _noting_given(kind: Class) -> Class:
 
     @wraps(initialise)
     def noting(self: Any, **values: Any) -> None:
-        initialise(self, **{"_given": frozenset(values)} | values)
+        initialise(self, **{"_given": tuple(values)} | values)
 
     kind.__init__ = noting  # type: ignore[misc]
     return kind
@@ -184,7 +184,7 @@ class Settings:
     s3_role: str | None = setting(None, RUN, str,
         "ARN of a role to assume for S3.", unset="none")
     # fmt: on
-    _given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    _given: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for name, rule in RULES.items():
@@ -228,7 +228,7 @@ def not_given(settings: Settings, values: Mapping[str, Any]) -> dict[str, Any]:
 
 def with_defaults(settings: Settings, values: Mapping[str, Any]) -> Settings:
     """Take `values` where the user chose nothing. From then on they count as chosen."""
-    return replace(settings, **not_given(settings, values), _given=settings._given | set(values))
+    return replace(settings, **not_given(settings, values), _given=(*settings._given, *values))
 
 
 def check_input_flags(settings: Settings, formats: list[str]) -> None:

@@ -85,6 +85,8 @@ def test_what_mllib_saved_loads_or_converts(spark, labelled, tmp_path):
     for name, stage in {"estimator": estimator, "model": fitted.stages[1], "all": fitted}.items():
         stage.save(str(tmp_path / name))
     assert Word2Vec.load(str(tmp_path / "estimator")).getWindowSize() == 3
+    (plain := feature.Word2Vec()).save(str(tmp_path / "plain"))
+    assert Word2Vec.load(str(tmp_path / "plain")).getOutputCol() == plain.getOutputCol()
     with pytest.raises(SisgError, match="PipelineModel, not a Word2VecModel"):
         Word2VecModel.load(str(tmp_path / "all"))
     assert sisg("import", tmp_path / "all", "--output", tmp_path / "ours").code == 0

@@ -27,7 +27,6 @@ def add_commands(commands: Any) -> None:
     add_set_flags(evaluate)
     add = evaluate.add_argument
     add("--null-oov", action="store_true", help="Give unseen words a null vector (sisg-).")
-    add("--fold-case", action="store_true", help="Ignore letter case, as gensim does.")
     text = f"Limit analogies to the N most frequent words. Default: {ANALOGY_WORDS}."
     add("--analogy-words", type=int, default=ANALOGY_WORDS, metavar="N", help=text)
     add("-k", type=int, default=10, help="Nearest words for misspellings. Default: 10.")
@@ -36,6 +35,10 @@ def add_commands(commands: Any) -> None:
     report = add_model_command(commands, "report", _report, json=False)
     add_output_flags(report, "FILE.html")
     add_set_flags(report)
+    for command in (evaluate, report):
+        command.add_argument(
+            "--fold-case", action="store_true", help="Ignore case, as gensim does."
+        )
 
 
 def _evaluate(options: argparse.Namespace) -> None:
@@ -66,7 +69,9 @@ def _report(options: argparse.Namespace) -> None:
     from sisg_spark.evaluation.report import write_report  # Matplotlib is slow to import
 
     model, output = StoredModel.checked(Location.of(options.model)), Location.of(options.output)
-    write_report(model, read_sets(options), output, overwrite=options.overwrite)
+    write_report(
+        model, read_sets(options), output, overwrite=options.overwrite, fold_case=options.fold_case
+    )
     log.info(f"Wrote {output}.")
 
 

@@ -32,9 +32,10 @@ _FOREIGN = {
     f"trust it, {_FROM_GENSIM}, or for FastText, save_facebook_model",
     rb"\x80[\x02-\x05]": "a Python pickle, which could run code. Save its vectors as a .vec",
     rb"\x93NUMPY": f"a NumPy array, with no words. If it is part of a model, {_FROM_GENSIM}",
+    rb".{257}ustar[\0 ][\0 0]{2}|\x1f\x8b": "a tar or a nested archive. Unpack it first",
     rb"(\d+ ){6}< >": "floret's table of hashed vectors, with no words. Import floret's .vec",
 }
-_NOT_VECTORS = re.compile(r"(^|/)(__MACOSX/|\.|readme|licen[cs]e)|/$", re.IGNORECASE)
+_NOT_VECTORS = re.compile(r"(^|/)(__MACOSX/|\.[^./]|(readme|licen[cs]e)(\W|$))|/$", re.IGNORECASE)
 
 
 def import_model(source: Location, output: Location, *, overwrite: bool) -> None:
@@ -91,7 +92,8 @@ def _reader(file: Location, stream: Any, head: bytes, *, can_seek: bool) -> BinR
 def _member(file: Location, archive: zipfile.ZipFile) -> str:
     """Choose the vectors among an archive's files. A .bin says more than its .vec."""
     names = [name for name in archive.namelist() if not _NOT_VECTORS.search(name)]
-    kinds = ([n for n in names if n.lower().endswith(end)] for end in (".bin", ".vec", ".txt", ""))
+    ends = ".bin", ".vec", ".w2v", ".txt", ""
+    kinds = ([name for name in names if name.lower().endswith(end)] for end in ends)
     if len(found := next(filter(None, kinds), [])) != 1:
         raise UsageError(f"{file} holds {found!s:.300}. Unzip it, and name one file of vectors.")
     return found[0]

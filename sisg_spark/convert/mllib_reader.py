@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sisg_spark.convert.word_rows import WordRows
+from sisg_spark.convert.word_rows import WordRows, is_usable
 from sisg_spark.errors import UsageError
 from sisg_spark.ragged import Array
 from sisg_spark.storage.compressed import open_plain
@@ -54,6 +54,10 @@ def _rows(data: Location) -> Iterator[tuple[bytes, Array]]:
             with file.open() as source:
                 for rows in pq.ParquetFile(source).iter_batches(4096, columns=["word", "vector"]):
                     vectors = rows["vector"].flatten().to_numpy().reshape(len(rows), -1)
+                    if not is_usable(vectors):
+                        raise UsageError(
+                            f"{file} has infinite or huge numbers: MLlib's training diverged."
+                        )
                     yield from zip(rows["word"].cast(pa.binary()).to_pylist(), vectors, strict=True)
         except (pa.ArrowInvalid, KeyError) as error:
             raise UsageError(f"{file} is damaged ({error}). Copy it again.") from None

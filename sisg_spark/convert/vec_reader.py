@@ -5,12 +5,13 @@ import io
 import itertools
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from sisg_spark.convert.word_rows import WordRows
+from sisg_spark.convert.word_rows import WordRows, is_usable
 from sisg_spark.errors import UsageError
 from sisg_spark.ragged import Array
 from sisg_spark.settings import RULES
@@ -19,6 +20,7 @@ from sisg_spark.storage.location import Location
 log = logging.getLogger(__name__)
 _NUMBER = re.compile(rb"-?\d*\.?\d+(e[-+]?\d+)?")
 _HEADER = re.compile(rb"\s*(\d{1,12})[ \t]+(\d{1,12})\s*")
+_REST_OF_PHRASE = re.compile(rb"[^\0- ]{1,100} ")
 _LONGEST_LINE = 1 << 21
 _FEW_FLAWS, _FLAWED_SHARE = 10, 0.01  # with more, the file is of another kind, or damaged
 
@@ -44,7 +46,9 @@ class VecReader(WordRows):
         if header := _HEADER.fullmatch(first[1]):
             self._declared, self._dim = int(header[1]), int(header[2])
         else:  # as in GloVe's files
-            self._dim, lines = len(first[1].split()) - 1, itertools.chain([first], lines)
+            top = [first, *itertools.islice(lines, 20)]
+            [(self._dim, _)] = Counter(len(line.split()) - 1 for _, line in top).most_common(1)
+            lines = itertools.chain(top, lines)
         if self._dim < 1:
             raise UsageError(f"{file} is neither a fastText .bin nor a .vec.")
         RULES["dim"].checked(f"{file}: the number of dimensions", self._dim)
@@ -54,23 +58,19 @@ class VecReader(WordRows):
     def _checked(
         self, rows: Iterator[tuple[int, bytes, Array | None]], unit: str
     ) -> Iterator[tuple[bytes, Array]]:
-        total, flawed, flaw = 0, 0, ""
+        total, flawed, damaged, flaw = 0, 0, 0, ""
         for total, (number, word, values) in enumerate(rows, 1):
-            if word and values is not None and np.isfinite(values).all():
+            if word and values is not None and is_usable(values):
                 yield word, values
                 continue
-            flawed, flaw = (
-                flawed + 1,
-                flaw
-                or (
-                    f"{unit} {number:,}: expected a word and {self._dim} finite numbers, "
-                    f"but found {word[:40]!r}"
-                ),
-            )
-            if flawed > max(_FEW_FLAWS, _FLAWED_SHARE * max(total, self._declared or 0)):
-                raise UsageError(f"{self._file}, {flaw}. Too many more are like it.")
-        if 2 * flawed > total:
-            raise UsageError(f"{self._file}, {flaw}.")
+            wanted = f"expected a word and {self._dim} finite numbers"
+            flaw = flaw or f"{unit} {number:,}: {wanted}, but found {word[:40]!r}"
+            flawed += 1
+            damaged += len(word.split()) <= self._dim + 1  # no phrase that ends in a number
+            if 2 * flawed > max(total, 2000):
+                break
+        if 2 * flawed > total or damaged > max(_FEW_FLAWS, _FLAWED_SHARE * total):
+            raise UsageError(f"{self._file}, {flaw}. {flawed:,} of {total:,} rows are like it.")
         if self._declared not in (None, total) or not total:
             finding = f"its header declares {self._declared:,} words, and it has {total:,}"
             if abs(total - (self._declared or 0)) > 1 or not total:
@@ -94,14 +94,26 @@ class VecReader(WordRows):
         """A row is a word, a space and float32s. Some writers end it with a newline."""
         block, at, size = b"", 0, 4 * self._dim
         for number in itertools.count(1):
-            while not 0 < (start := block.find(b" ", at) + 1) <= len(block) - size:
-                if len(block) - at > _LONGEST_LINE or not (more := stream.read(_LONGEST_LINE)):
-                    if block[at:].strip():
-                        raise UsageError(f"{self._file} is truncated or damaged in row {number:,}.")
-                    return
+            if len(block) - at < _LONGEST_LINE and (more := stream.read(_LONGEST_LINE)):
                 block, at = block[at:] + more, 0
-            word, at = block[at : start - 1].lstrip(b"\n"), start + size
+            if not 0 < (start := block.find(b" ", at) + 1) <= len(block) - size:
+                if block[at:].strip():
+                    raise UsageError(f"{self._file} is truncated or damaged in row {number:,}.")
+                return
+            start = self._after_phrase(block, start)
+            word, at = block[at : start - 1].lstrip(b"\r\n"), start + size
             yield number, word, np.frombuffer(block, "<f4", self._dim, start)
+
+    def _after_phrase(self, block: bytes, start: int) -> int:
+        """A word may hold spaces. What follows one of those gives absurd numbers."""
+        starts = [start]
+        while rest := _REST_OF_PHRASE.match(block, starts[-1], len(block) - 4 * self._dim):
+            starts.append(rest.end())
+        for at in starts if len(starts) > 1 else ():
+            sizes = np.abs(np.frombuffer(block, "<f4", self._dim, at))
+            if ((sizes == 0) | (sizes > 1e-12) & (sizes < 1e6)).all():
+                return at
+        return start
 
     def _lines(self, stream: Any) -> Iterator[tuple[int, bytes]]:
         # Latin-1 leaves the bytes as they are, while the wrapper understands every line end.

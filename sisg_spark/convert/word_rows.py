@@ -11,6 +11,11 @@ from sisg_spark.model.format import PART_FLOATS, empty_subwords
 from sisg_spark.ragged import Array
 
 log = logging.getLogger(__name__)
+_LARGEST = 1e15  # the square of a larger number may overflow in a cosine
+
+
+def is_usable(values: Array) -> bool:
+    return bool(np.abs(values).max() < _LARGEST)
 
 
 class WordRows:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import dropwhile
 from typing import NamedTuple
 
 from sisg_spark.errors import UsageError
@@ -41,8 +42,9 @@ def _split_rows(lines: list[tuple[int, str]], delimiter: str) -> list[Record]:
         cells = text.split(None if delimiter == " " else delimiter)
         if '"' in text and len(text) < csv.field_size_limit():
             cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
-        first, *rest = cells = [cell.strip() for cell in cells] or [""]
-        is_only_an_index = first.isdigit() and len(rest) > 1 and not any(rest)
+        cells = [cell.strip() for cell in cells]
+        rest = list(dropwhile(str.isdigit, cells))
+        is_only_an_index = len(rest) > 1 and not any(rest)
         if any(cells) and not is_only_an_index:
             rows.append(Record(line, cells))
     return rows

@@ -22,11 +22,13 @@ _WORDS = 12  # in each list of examples
 _STOP_WORDS = 200  # about this many of the most frequent words have uninformative neighbours
 
 
-def write_report(stored: StoredModel, sets: Sets, output: Location, *, overwrite: bool) -> None:
+def write_report(
+    stored: StoredModel, sets: Sets, output: Location, *, overwrite: bool, fold_case: bool
+) -> None:
     check_new_file(output, overwrite=overwrite)
     manifest, vectors, model = stored.manifest, Vectors.of(stored), Model(stored)
     sets = sets.with_typos_of(vectors)
-    scores = sets.score(vectors)
+    scores = sets.score(vectors, fold_case=fold_case)
     size = len(vectors.lexicon.words)
     first = min(_STOP_WORDS, size // 10)
     frequent, mixed, rare = (

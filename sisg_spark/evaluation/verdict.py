@@ -26,6 +26,10 @@ def _by_loss(manifest: Manifest, vectors: Vectors) -> list[str]:
     loss = last.get("held_out_loss") or last.get("training_loss")
     if not loss:
         return ["This model has no record of its training, so judge it by its scores."]
+    if settings.get("update"):
+        return [
+            "This model is an update, and its loss is only that of the new text. Go by its scores."
+        ]
     baseline = baseline_loss(vectors.counts, settings["frequent_threshold"], settings["negatives"])
     gain, headline = 1 - loss / baseline, "The model has learnt which words go together."
     if gain < WEAK_GAIN:

@@ -12,7 +12,15 @@ _WRONG_NAME = re.compile(
 _RIGHT_NAME = re.compile(
     r"(correct(ed|ion)?|original|right|word|intended)s?([ _]word)?", re.IGNORECASE
 )
-_ANALOGY_NAME = re.compile(r"(w|word)[ _]?[1-4a-d]|[a-d]|target|answer|expected", re.IGNORECASE)
+_ANALOGY_NAMES = [
+    re.compile(f"(w|word)[ _]?({place})|{alone}", re.IGNORECASE)
+    for place, alone in [
+        ("1|a|one", "a"),
+        ("2|b|two", "b"),
+        ("3|c|three", "c"),
+        ("4|d|four", "d|target|answer|expected"),
+    ]
+]
 _SECTION_NAME = re.compile(r"type|section|category|relation", re.IGNORECASE)
 
 
@@ -26,8 +34,8 @@ def read_analogies(file: Location, encoding: str) -> dict[str, list[list[str]]]:
             continue
         if words[0].startswith(":"):
             section = text.strip(' \t,;"').removeprefix(":").strip(' \t,;"')
-        elif len(words) == 4:
-            sections.setdefault(section, []).append(words)
+        elif len(words) == 4 or (len(words) == 5 and words[0].isdigit()):  # after an index
+            sections.setdefault(section, []).append(words[-4:])
         else:
             raise UsageError(f"{file}, line {line}: a question has four words, not {len(words)}.")
     if not sections:
@@ -40,7 +48,9 @@ def _analogy_table(file: Location, lines: list[tuple[int, str]]) -> dict[str, li
     sections: dict[str, list[list[str]]] = {}
     for number, top in enumerate(tables_of(lines[: HEADER_ROWS + 1])):
         for header, names in top:
-            columns = [at for at, name in enumerate(names) if _ANALOGY_NAME.fullmatch(name)]
+            columns = [
+                at for n in _ANALOGY_NAMES for at, name in enumerate(names) if n.fullmatch(name)
+            ]
             kinds = [at for at, name in enumerate(names) if _SECTION_NAME.fullmatch(name)]
             # A plain `a b c d` may be a question.
             if len(columns) != 4 or all(len(name) == 1 for name in names):

@@ -139,6 +139,7 @@ class _Reader(DefaultParamsReader[Any]):
         if metadata["class"].rpartition(".")[2] != type(stage).__name__:
             raise UsageError(f"{path} holds a {metadata['class']}, not a {type(stage).__name__}.")
         stage._resetUid(metadata.get("uid", stage.uid))
+        stage._setDefault(outputCol=f"{stage.uid}__output")
         return stage.setParams(**metadata.get("paramMap", {}))
 
 

@@ -54,7 +54,7 @@ def token(version: int, *, unicode: bool) -> re.Pattern[str]:
     if version > 1:
         joiners.append(rf"(?<=[^\W\d_]):(?={_ENDING})")
     if version > 1 and unicode:
-        joiners += [_MID_LETTER, rf'(?<={_HEBREW})"(?={_HEBREW})']
+        joiners += [r"[\u200c\u200d]{2,}", _MID_LETTER, rf'(?<={_HEBREW})"(?={_HEBREW})']
         last = rf"(?:(?<={_HEBREW})['\u05f3])?"
     word = f"{run}(?:(?:{'|'.join(joiners)}){run})*{last}"
     return re.compile(f"{_EMOJI}|{word}" if unicode else word)

@@ -17,17 +17,19 @@ _SHORT_RUN_TOKENS = 100e6  # fewer learn more at twice the usual rate
 _LEAST_KEPT = 0.4  # of the tokens. Subsampling keeps about half of a natural language
 
 
-def suited(words: Words) -> dict[str, Any]:
+def suited(settings: Settings, words: Words) -> dict[str, Any]:
     """Return what the estimator takes for params that are not set."""
     epochs = min(max(round(math.sqrt(_ONE_EPOCH_TOKENS / words.tokens)), 1), _MOST_EPOCHS)
     threshold = next(t for t in (1e-4, 1e-3, 1e-2, 0) if _kept(words, t) >= _LEAST_KEPT)
     lr = 0.1 if words.tokens < _SHORT_RUN_TOKENS else 0.05
     values = {"epochs": epochs, "lr": lr, "frequent_threshold": threshold}
-    return values | ({"maxn": 0} if words.id_share > 0.5 else {})
+    of_ngrams = dict.fromkeys(["minn", "buckets", "jamo"])
+    wants_ngrams = not_given(settings, of_ngrams) != of_ngrams
+    return values | ({"maxn": 0} if words.id_share > 0.5 and not wants_ngrams else {})
 
 
 def before_training(settings: Settings, words: Words) -> Iterator[str]:
-    advised = not_given(settings, suited(words))
+    advised = not_given(settings, suited(settings, words))
     if "maxn" in advised:
         yield (
             "Most tokens hold digits. If they are ids, their n-grams mean nothing and will blur "
@@ -43,7 +45,7 @@ def before_training(settings: Settings, words: Words) -> Iterator[str]:
 
 def after_training(settings: Settings, words: Words, loss: float, baseline: float) -> Iterator[str]:
     if loss > (1 - WEAK_GAIN) * baseline:
-        better = suited(words) | {"epochs": min(4 * settings.epochs, 10_000)}
+        better = suited(settings, words) | {"epochs": min(4 * settings.epochs, 10_000)}
         better = {name: value for name, value in better.items() if value != getattr(settings, name)}
         yield (
             f"The model has learnt next to nothing: its loss is {loss:.2f}, and word counts alone "

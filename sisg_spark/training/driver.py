@@ -93,6 +93,8 @@ class _Driver:
         if earlier and not self.workspace.is_complete(earlier, self.executors):
             self._check_output(earlier := None)
         if earlier and self.settings.finish_interrupted:
+            if path := self.settings.update:  # for its held-out sentences
+                self.warm = StoredModel.at(self.executors.locate(path, self.settings))
             return self._resume(earlier)
         if path := self.settings.update or self.settings.warm_start:
             self.warm = StoredModel.at(self.executors.locate(path, self.settings))
@@ -108,7 +110,7 @@ class _Driver:
         if self.warm:
             check_compatible(self.warm, self.settings)  # ready-made tokens change the tokenizer
         if self.adapt:
-            self.settings = with_defaults(self.settings, suited(corpus.words))
+            self.settings = with_defaults(self.settings, suited(self.settings, corpus.words))
         if earlier:
             if not (change := self._change_since(earlier.run, corpus.stats)):
                 return self._resume(earlier)
@@ -155,18 +157,19 @@ class _Driver:
         return loop.finish(loop.train(loop.start(run, self.warm, corpus.chunk_groups())), self.warm)
 
     def _warnings(self, corpus: Corpus) -> Iterator[str]:
-        if not self.warm:
+        if not self.settings.update:
             yield from before_training(self.settings, corpus.words)
-        elif self.settings.update:
+        if self.warm and self.settings.update:
             if self.warm.manifest.corpus.get("fingerprint") == corpus.stats.fingerprint:
                 yield "This is the very text that the model last learnt. It will count twice."
-        else:
+        elif self.warm:
             task = partial(lost_words, corpus.folder / corpus.words.file)
             [lost] = self.executors.map("compare the vocabularies", task, [self.warm])
             if lost > _MOST_LOST * (words := self.warm.manifest.rows("words")):
                 yield (
-                    f"This text lacks {lost:,} of the model's {words:,} words, and a warm start "
-                    "drops them. To add new text to a model, use --update."
+                    f"This text lacks {lost:,} of the model's {words:,} words, or has them too "
+                    "seldom for --min-count and --max-vocab. A warm start drops them. "
+                    "To add new text to a model, use --update."
                 )
 
     def _resume(self, checkpoint: Saved) -> Manifest:

@@ -110,6 +110,7 @@ def test_a_vec(tmp_path, resave):
         (b"4 2\na 1 2\nb 3 4\n", "declares 4 words, and it has 2"),
         (b"a 1 2\n" * 50 + b"b 3\n" * 11, "line 51: expected a word and 2 finite numbers"),
         (b"2 2\na \0\0\x80?\0\0\0@b \0\0", "truncated or damaged in row 2"),
+        (gzip.compress(b"a.vec".ljust(257, b"\0") + b"ustar\00000"), "a tar or a nested archive"),
         (b"PK\3\4 cut short", "a zip archive that cannot be read"),
         (b"20 4 3 6 2 2166136261 < >\n0 1 2 3 4\n", "floret"),
         (struct.pack("<2i11i3id", 793712314, 12, 4, *[2] * 12, 100, 1e-4), "floret"),
@@ -138,6 +139,7 @@ def test_a_repeated_word_keeps_its_first_vector_and_a_vec_has_no_counts(tmp_path
         (3, " 0.3 0.4\n", "Skipped 1 row(s)"),
         (3, "windows 10 0.3 0.4\n", "line 3: expected a word and 2 finite numbers"),
         (3, "b nan 1\n", "line 3"),
+        (3, "b 1e20 1\n", "line 3"),
     ],
 )
 def test_a_small_flaw_costs_its_row_and_a_warning(tmp_path, declared, flawed, warning):
@@ -148,6 +150,29 @@ def test_a_small_flaw_costs_its_row_and_a_warning(tmp_path, declared, flawed, wa
         [[1, 2], [3, 4]],
     )
     assert warning in err
+
+
+def test_flaws_at_the_top_and_many_numbered_phrases_cost_only_their_rows(tmp_path):
+    flawed = ["a 1"] * 5 + [f"windows {n} 1 2" for n in range(99)]
+    good = [f"word{n} 1 2" for n in range(200)]
+    (tmp_path / "a.vec").write_text(
+        "\n".join(["new york 1 2", *flawed[:5], *good, *flawed[5:], ""])
+    )
+    model, err = imported(tmp_path / "a.vec", tmp_path)
+    assert (model.words[0], len(model.words)) == ("new york", 201)
+    assert "Skipped 104 row(s)" in err
+
+
+@pytest.mark.parametrize("end", [b"", b"\n", b"\r\n"])
+def test_a_binarys_words_may_be_phrases(tmp_path, end):
+    phrases = ["new york", "the big cat", "New York City", "route 66", "la côte", "a b"]
+    words = [f"{phrase}{n or ''}" for n in range(500) for phrase in ("cat", *phrases)]
+    vectors = np.random.default_rng(0).normal(size=(len(words), 20)).astype("<f4")
+    rows = [f"{w} ".encode() + v.tobytes() + end for w, v in zip(words, vectors, strict=True)]
+    (tmp_path / "a.bin").write_bytes(f"{len(words)} 20\n".encode() + b"".join(rows))
+    model, _ = imported(tmp_path / "a.bin", tmp_path)
+    assert model.words == words
+    np.testing.assert_array_equal(model.vectors(words), vectors)
 
 
 def test_word2vecs_binary_in_and_out(tmp_path):
@@ -168,7 +193,7 @@ def test_a_zip_gives_the_model_of_its_file(tmp_path, name):
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(f"__MACOSX/._{name}", "resource fork")
         archive.writestr("README.txt", "about")
-        archive.write(datapath(name), f"folder/{name}")
+        archive.write(datapath(name), f"./folder/licensed_{name}")
     assert (
         imported(tmp_path / "a.zip", tmp_path)[0].version
         == imported(datapath(name), tmp_path)[0].version

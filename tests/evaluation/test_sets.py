@@ -33,6 +33,8 @@ def saved(tmp_path, text, encoding="utf-8"):
         table("{}\t{}\t{}\t0\t9\t4"),
         table("{}\t{}\tN\t1.5\t{}", "word1\tword2\tPOS\tSD\tSimLex\n"),
         table("{n},{2},{0},{1},x", ",similarity,word1,word2,note\n") + "\n\n3,,,,\n",
+        table("{n},{n},{2},{0},{1},1.{n}", ",id,rating,a,b,sd\n") + "\n3,3,,,,\n",
+        table("p{n},N,{0},n,{1},v,{2}", "id,kind,word1,pos1,word2,pos2,score\n"),
     ],
     ids=[
         "tab",
@@ -44,6 +46,8 @@ def saved(tmp_path, text, encoding="utf-8"):
         "ratings",
         "named",
         "score first",
+        "score first and another number last",
+        "tags among the words",
     ],
 )
 def test_every_layout_gives_the_same_pairs(tmp_path, text, encoding):
@@ -64,6 +68,7 @@ def test_an_ambiguous_score_is_reported_and_a_flag_resolves_it(tmp_path):
         (table("{}\t{}\t{}") + "\na\t\t1", "line 4"),
         ("w1,w2,score\nlove,sex,n/a\na,b,1", "line 2"),
         ("love\tsex\t\na\tb\t1", "line 1"),
+        ("".join(f"{n} cat{n} n dog{n} n 1.5\n" for n in range(20)), "column 3 holds tags"),
         ("no scores here\n", "is not a similarity set"),
     ],
 )
@@ -115,3 +120,12 @@ def test_a_table_of_analogies(tmp_path):
     assert read_analogies(saved(tmp_path, text), "utf-8") == sections
     with pytest.raises(SisgError, match="line 6: a question has four words, not 3"):
         read_analogies(saved(tmp_path, text + "3,family,a,,c,d"), "utf-8")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["row,target,word_one,word_two,word_three\n0,four,one,two,three", "7 one two three four"],
+)
+def test_an_analogy_goes_by_its_columns_names_and_past_an_index(tmp_path, text):
+    question = ["one", "two", "three", "four"]
+    assert read_analogies(saved(tmp_path, text), "utf-8") == {"all": [question]}

@@ -24,7 +24,7 @@ TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from(AWKWARD), max_size
         ("a--b _a_b_ 'quoted' -x-", ["a", "b", "a_b", "quoted", "x"]),
         ("ＦＵＬＬ ﬁne cafe\u0301", ["full", "fine", "café"]),
         ("हिन्दी ที่นี่ مُحَمَّد", ["हिन्दी", "ที่นี่", "مُحَمَّد"]),
-        ("می\u200cخواهم a\u200c\u200cb", ["می\u200cخواهم", "a", "b"]),
+        ("می\u200cخواهم a\u200c\u200cb", ["می\u200cخواهم", "a\u200c\u200cb"]),
         ("hi😀😀there", ["hi", "😀", "😀", "there"]),
         ("👩🏽\u200d🚀 🇩🇪🇫🇷 ❤\ufe0f!", ["👩🏽\u200d🚀", "🇩🇪", "🇫🇷", "❤\ufe0f"]),
         ("a\0b\xa0c\u2009d\u3000e", ["a", "b", "c", "d", "e"]),

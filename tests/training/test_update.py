@@ -72,6 +72,12 @@ def test_a_known_word_moves_by_the_new_texts_share_of_it(large_model, day, tmp_p
     assert ferry < 0.05
 
 
+def test_the_report_does_not_judge_an_update_by_its_own_loss(large_model, day, tmp_path):
+    train(day, tmp_path / "new", update=large_model)
+    assert sisg("report", tmp_path / "new", "--output", tmp_path / "page", "--fold-case").code == 0
+    assert "This model is an update" in (tmp_path / "page").read_text()
+
+
 def test_the_gate_measures_an_update_on_the_old_text(large_model, day, tmp_path, capsys):
     root = tmp_path / "root"
     sisg("publish", large_model, "--to", root)
@@ -83,7 +89,8 @@ def test_the_gate_measures_an_update_on_the_old_text(large_model, day, tmp_path,
     assert capsys.readouterr().err.count("It will count twice") == 1
 
 
-def test_an_interrupted_update_resumes(large_model, day, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("finish", [False, True])
+def test_an_interrupted_update_resumes(large_model, day, tmp_path, monkeypatch, capsys, finish):
     whole, commit = train(day, tmp_path / "whole", update=large_model), Workspace.commit
 
     def interrupt(workspace, checkpoint):
@@ -95,7 +102,9 @@ def test_an_interrupted_update_resumes(large_model, day, tmp_path, monkeypatch, 
         patch.setattr(Workspace, "commit", interrupt)
         with pytest.raises(KeyboardInterrupt):
             train(day, tmp_path / "new", update=large_model)
-    assert train(day, tmp_path / "new", update=large_model).version == whole.version
+    resumed = train(day, tmp_path / "new", update=large_model, finish_interrupted=finish)
+    assert resumed.version == whole.version
+    assert resumed.rows("held_out") == whole.rows("held_out") > 0
     assert "Resuming after round 1" in capsys.readouterr().err
 
 
