@@ -3,7 +3,8 @@ VENV ?= .venv
 OLD_SPARK := .venv-spark35
 AIRFLOW := .venv-airflow
 SERVERS := .servers
-ON_OLD_SPARK := tests/spark tests/corpus tests/training tests/test_ml.py tests/cli/test_train.py
+ON_OLD_SPARK := tests/spark tests/corpus tests/training/test_driver.py tests/test_ml.py \
+	tests/cli/test_train.py::test_spark_submit_trains_with_a_bar_on_a_terminal
 BIN := $(abspath $(VENV))/bin
 # With UV=uv, or a path to it, the environments are built in a fraction of pip's time.
 install = $(if $(UV),"$(UV)" pip install --python "$(1)/bin/python","$(1)/bin/python" -m pip install --disable-pip-version-check) --quiet
@@ -23,7 +24,7 @@ demo: java $(VENV)/.installed
 	@mkdir -p build/demo
 	@"$(BIN)/python" demo/docstrings.py build/demo/docstrings.txt
 	@echo "spark-submit jobs/train.py --input build/demo/docstrings.txt --output build/demo/model --dim 64"
-	@$(SUBMIT) jobs/train.py --input build/demo/docstrings.txt --output build/demo/model --dim 64 --overwrite
+	@$(SUBMIT) jobs/train.py --input build/demo/docstrings.txt --output build/demo/model --dim 64 --overwrite $(DEMO_FLAGS)
 	@$(SUBMIT) demo/query.py build/demo/model
 
 test: java $(VENV)/.test
