@@ -5,6 +5,7 @@ AIRFLOW := .venv-airflow
 SERVERS := .servers
 ON_OLD_SPARK := tests/spark tests/corpus tests/training/test_driver.py tests/test_ml.py \
 	tests/cli/test_train.py::test_spark_submit_trains_with_a_bar_on_a_terminal
+AND = $(if $(ONLY),and $(ONLY))
 BIN := $(abspath $(VENV))/bin
 # With UV=uv, or a path to it, the environments are built in a fraction of pip's time.
 install = $(if $(UV),"$(UV)" pip install --python "$(1)/bin/python","$(1)/bin/python" -m pip install --disable-pip-version-check) --quiet
@@ -31,13 +32,13 @@ test: java $(VENV)/.test
 	"$(BIN)/python" -m pytest -m "not slow and not clusters"
 
 test-slow: java $(VENV)/.test
-	"$(BIN)/python" -m pytest -m "slow and not clusters"
+	"$(BIN)/python" -m pytest -m "slow and not clusters $(AND)"
 
 test-oldest: java $(OLD_SPARK)/.test
 	PATH="$(abspath $(OLD_SPARK))/bin:$$PATH" $(OLD_SPARK)/bin/python -m pytest -m "not slow and not clusters" $(ON_OLD_SPARK)
 
 test-clusters: java servers $(VENV)/.test $(OLD_SPARK)/.test $(AIRFLOW)/.installed
-	"$(BIN)/python" -m pytest -m clusters
+	"$(BIN)/python" -m pytest -m "clusters $(AND)"
 
 servers: $(patsubst %,$(SERVERS)/%/.installed,conda npm hadoop connectors)
 

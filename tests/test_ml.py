@@ -116,6 +116,7 @@ def test_the_stage_pools_by_weight_with_ranks_alone(spark, large_model, tmp_path
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_cross_validation_picks_the_setting_that_learns(pipeline, labelled):
     vectors = pipeline.getStages()[1]
     grid = ParamGridBuilder().addGrid(vectors.maxVocab, [3, 100]).baseOn({vectors.maxn: 0}).build()

@@ -7,12 +7,13 @@ import pytest
 
 import sisg_spark
 from tests.support import texts
-from tests.support.commands import PROJECT, run
+from tests.support.commands import PROJECT, QUICK_JVM, run
 
 # CI runs make by itself, tests/deploy installs the package, and the cluster is on this machine.
 SKIPPED = ("make ", "pip install", "python3 -m venv")
 STAND_INS = {
-    "URL": "'local-cluster[1,2,1024]' --conf spark.ui.enabled=false",
+    "URL": "'local-cluster[1,2,1024]' --conf spark.ui.enabled=false"
+    f" --conf 'spark.executor.extraJavaOptions={QUICK_JVM}'",
     "s3://bucket/": "bucket/",
 }
 

@@ -58,6 +58,7 @@ def test_a_killed_driver_resumes_and_a_rival_gives_way(job, cluster, tmp_path):
     assert list(tmp_path.iterdir()) == [output]
 
 
+@pytest.mark.extended
 def test_speculation_and_dynamic_allocation_change_nothing(job, tmp_path):
     speculation = ["=true", ".multiplier=0", ".quantile=0.1", ".minTaskRuntime=0", ".interval=10ms"]
     speculation += [".efficiency.enabled=false"]
@@ -77,6 +78,7 @@ def test_speculation_and_dynamic_allocation_change_nothing(job, tmp_path):
     assert pd.read_parquet(tmp_path / "model" / "words").word.is_unique
 
 
+@pytest.mark.extended
 def test_each_worker_gets_a_whole_executor(job, cluster, tmp_path):
     process = job.start(cluster.url, tmp_path / "model", "--verbose", threads="auto", epochs=1)
     code, out, err = finish(process)
@@ -95,6 +97,7 @@ def test_a_work_folder_that_executors_cannot_reach_fails_first(job, cluster, tmp
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.extended
 def test_a_model_too_large_for_the_executors_is_refused(job, cluster, tmp_path):
     (tmp_path / "text").write_text(" ".join(map(str, range(100_000))))
     big = {"input": tmp_path / "text", "dim": 4096, "min_count": 1}

@@ -161,6 +161,7 @@ def test_airflow_on_yarn_updates_retries_and_stops_a_damaged_model(
     ("dag", "reason"),
     [("wrong_flag", "many"), ("no_input", "/absent")],  # before Spark starts, and after
 )
+@pytest.mark.extended
 def test_airflow_does_not_retry_a_mistake_on_yarn(airflow, hadoop, dag, reason):
     airflow.command("dags", "unpause", dag)
     run = airflow.finished(dag)
@@ -171,6 +172,7 @@ def test_airflow_does_not_retry_a_mistake_on_yarn(airflow, hadoop, dag, reason):
     assert reason in errors[-1]
 
 
+@pytest.mark.extended
 def test_airflow_runs_the_driver_with_our_python_in_client_mode(airflow):
     airflow.command("dags", "unpause", "client_mode")
     run = airflow.finished("client_mode")

@@ -63,6 +63,7 @@ def test_a_git_url_installs_what_the_wheel_does(repository, from_wheel, tmp_path
     assert run(python.with_name("sisg"), "train", "--help", cwd=tmp_path).code == 0
 
 
+@pytest.mark.extended
 def test_an_installed_package_trains_and_serves(from_wheel, corpus, tmp_path):
     python, packages = from_wheel
     job = Path(shutil.copy(PROJECT / "jobs" / "train.py", tmp_path))

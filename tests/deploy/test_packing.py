@@ -40,6 +40,7 @@ def packed(tmp_path_factory):
     return folder, shlex.split(sisg("pack", "--output", folder).out)
 
 
+@pytest.mark.extended
 def test_the_packed_job_trains_and_serves_on_bare_workers(packed, corpus, tmp_path):
     venv.create(tmp_path / "bare", symlinks=True)
     python = tmp_path / "bare" / "bin" / "python"
@@ -76,6 +77,7 @@ def test_the_packed_job_trains_and_serves_on_bare_workers(packed, corpus, tmp_pa
     assert package.endswith("/sisg/lib/sisg_spark/__init__.py")
 
 
+@pytest.mark.extended
 def test_a_python_that_is_not_there_is_named(packed, corpus, tmp_path):
     program, *options = packed[1]
     local = ["--master", "local[1]", "--conf", "spark.ui.enabled=false"]
@@ -83,6 +85,7 @@ def test_a_python_that_is_not_there_is_named(packed, corpus, tmp_path):
     assert (done.code, "no Python at ./sisg/python" in done.out) == (2, True), done
 
 
+@pytest.mark.extended
 def test_a_machine_with_another_python_is_told_so(packed, tmp_path):
     shutil.unpack_archive(packed[0] / "sisg.tar.gz", tmp_path)
     refused = run(tmp_path / "python", "-c", "pass", env={"SISG_PYTHON": "no-such-python"})
@@ -90,6 +93,7 @@ def test_a_machine_with_another_python_is_told_so(packed, tmp_path):
     assert f"packed for Python 3.{sys.version_info.minor}" in refused.err
 
 
+@pytest.mark.extended
 def test_what_python_has_compiled_is_packed_whoever_installed_it(packed):
     with tarfile.open(packed[0] / "sisg.tar.gz") as archive:
         names = {entry.name for entry in archive}
@@ -99,6 +103,7 @@ def test_what_python_has_compiled_is_packed_whoever_installed_it(packed):
 
 
 @pytest.mark.clusters
+@pytest.mark.extended
 def test_a_conda_environment_is_packed_with_its_python_and_its_libraries(corpus, tmp_path):
     conda, packed, unpacked = tmp_path / "conda", tmp_path / "packed", tmp_path / "sisg"
     wanted = [f"python=3.{sys.version_info.minor}", "numba", "pandas<3", "pip", "pyarrow"]

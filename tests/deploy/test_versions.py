@@ -51,6 +51,7 @@ def test_only_spark_3_needs_distutils(monkeypatch):
 
 
 @pytest.mark.clusters
+@pytest.mark.extended
 def test_spark_4_names_the_java_that_it_needs(corpus, tmp_path):
     flags = ["--input", corpus, "--output", tmp_path / "model"]
     done = run("sisg", "train", *flags, env=java(tmp_path, 11))
@@ -59,6 +60,7 @@ def test_spark_4_names_the_java_that_it_needs(corpus, tmp_path):
 
 
 @pytest.mark.clusters
+@pytest.mark.extended
 def test_spark_3_on_java_21_trains_on_files_and_refuses_dataframes(corpus, tmp_path):
     env = java(tmp_path, 21) | {"PYSPARK_PYTHON": str(OLD_SPARK / "python")}
     flags = ["--input", corpus, "--output", tmp_path / "files", "--dim", 20, "--epochs", 1]

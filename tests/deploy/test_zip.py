@@ -55,6 +55,7 @@ def test_with_nowhere_to_keep_them_kernels_are_still_compiled(machine, tmp_path)
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_a_second_job_from_a_zip_compiles_nothing(machine, corpus, tmp_path):
     def train(container):
         package = zipped(container)

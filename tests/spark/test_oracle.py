@@ -47,7 +47,9 @@ def draw_rows(chance):
     ]
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "seed", [0, pytest.param(1, marks=[pytest.mark.slow, pytest.mark.extended])]
+)
 @pytest.mark.parametrize("kind", ["csv", "json", "parquet", "orc"])
 def test_our_rows_are_sparks(spark, stats_of, tmp_path, kind, seed):
     chance, path = random.Random(f"{kind} {seed}"), tmp_path / "table"

@@ -82,6 +82,7 @@ def test_a_bucket_that_does_not_exist_is_a_mistake(server, model_path):
 
 
 @pytest.mark.parametrize("server", ["s3"], indirect=True)
+@pytest.mark.extended
 def test_an_export_may_pass_5_gib(server, place, train_here, corpus, tmp_path):
     train_here(corpus, tmp_path / "model", buckets=70_000_000)
     file = place / "words.bin"

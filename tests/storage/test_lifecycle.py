@@ -1,6 +1,7 @@
 """A model's whole life on every store. Only Hadoop's settings say how to reach it."""
 
 import json
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,15 +14,30 @@ from deltalake import DeltaTable, write_deltalake
 import sisg_spark
 from sisg_spark.model.format import read_manifest
 from sisg_spark.storage.location import Location
-from tests.support.commands import finish, kill_tree, run, sisg, start, wait_for
+from tests.support.commands import PROJECT, QUICK_JVM, finish, run, sisg, start
 from tests.support.executors import read_file
 
+QUICK = ["spark.ui.enabled=false", f"spark.executor.extraJavaOptions={QUICK_JVM}"]
 QUERY = """
 import json, sys, sisg_spark
 from pyspark.sql import SparkSession
 spark = SparkSession.builder.getOrCreate()
 sisg_spark.register(spark, sys.argv[1])
 print("found", json.dumps(spark.sql("SELECT sisg_vector('celo') FROM range(1)").first()[0]))
+"""
+KILLED = """
+import os, signal, sys, sisg_spark
+from sisg_spark.rounds.workspace import Workspace
+from tests.support.executors import Loop
+commit = Workspace.commit
+def dying(workspace, checkpoint):
+    if len(checkpoint.rounds) == 2:
+        os.kill(os.getpid(), signal.SIGKILL)
+    commit(workspace, checkpoint)
+Workspace.commit = dying
+text, output, work = sys.argv[1:]
+small = {"dim": 20, "epochs": 2, "frequent_threshold": 0, "threads": 1}
+Loop().train(text, output, sisg_spark.Settings(**small, overwrite=True, work_dir=work))
 """
 
 
@@ -32,33 +48,29 @@ def files(place):
 @pytest.mark.clusters
 @pytest.mark.parametrize("server", ["s3", "gcs", "azure", "hdfs"], indirect=True)
 def test_training_is_killed_resumes_and_overwrites_among_the_users_files(
-    server, place, job, model_path, tmp_path
+    server, place, corpus, model_path, other_model_path, tmp_path
 ):
     theirs = ["text/a/1.txt", "text/b/2.txt", "text/b/notes.md", "work/data/deep/file"]
-    lines = job.corpus.read_bytes().splitlines(keepends=True)
-    contents = [b"".join(lines[:70_000]), b"".join(lines[70_000:]), b"notes " * 99, b"mine"]
+    lines = corpus.read_bytes().splitlines(keepends=True)
+    contents = [b"".join(lines[:1400]), b"".join(lines[1400:]), b"notes " * 99, b"mine"]
     for name, content in zip(theirs, contents, strict=True):
         (place / name).parent.make_folder()
         (place / name).write(content)
     output = place / "model"
-    assert sisg("compress", model_path, "--output", output).code == 0
+    assert sisg("compress", other_model_path, "--output", output).code == 0
     old = sisg_spark.load(str(output)).version
-    places = {"input": f"{place}/text/*/*.txt", "work_dir": place / "work"}
-
-    def is_in_last_round():
-        [folder] = [each.name for each in (place / "work").entries() if each.name != "data"] or "x"
-        saved = json.loads((place / "work" / folder / "checkpoint.json").read())
-        return len(saved["rounds"]) >= len(saved["run"]["plan"]["rounds"]) - 2
-
-    process = job.start("local[2]", output, "--overwrite", **places)
-    wait_for(is_in_last_round, process, pause=0.1)
-    kill_tree(process)
+    text, work = f"{place}/text/*/*.txt", place / "work"
+    killed = run("python", "-c", KILLED, text, output, work, cwd=PROJECT)
+    assert killed.code == -signal.SIGKILL, killed
     assert sisg_spark.load(str(output)).version == old
 
-    code, out, _ = finish(job.start("local[2]", output, "--overwrite", **places))
+    job = ["--master", "local[1]", "--conf", QUICK[0], PROJECT / "jobs" / "train.py"]
+    flags = ["--input", text, "--output", output, "--work-dir", work, "--overwrite"]
+    flags += ["--dim", 20, "--epochs", 2, "--frequent-threshold", 0, "--threads", 1]
+    code, out, _ = run("spark-submit", *job, *flags)
     assert (code, "Resuming after round" in out) == (0, True), out
     model = sisg_spark.load(str(output))
-    assert model.version == job.version
+    assert model.version == sisg_spark.load(model_path).version
     ours = [f"model/{file.path}" for file in read_manifest(output).files]
     assert files(place) == sorted([*theirs, *ours, "model/manifest.json"])
     with (place / next(name for name in ours if "/words/" in name)).open() as file:
@@ -68,7 +80,7 @@ def test_training_is_killed_resumes_and_overwrites_among_the_users_files(
     (tmp_path / "query.py").write_text(QUERY)
     own = {"HADOOP_CONF_DIR": tmp_path, "SISG_CACHE_DIR": tmp_path / "cache"}
     conf = [f"spark.executorEnv.{name}={value}" for name, value in own.items()]
-    conf = [part for each in [*conf, "spark.ui.enabled=false"] for part in ("--conf", each)]
+    conf = [part for each in [*conf, *QUICK] for part in ("--conf", each)]
     submit = ["--master", "local-cluster[1,1,1024]", *conf, tmp_path / "query.py", output]
     code, out, _ = run("spark-submit", *submit)
     assert code == 0, out

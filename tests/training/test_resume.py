@@ -116,6 +116,7 @@ class Killed(BaseException):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("replacing", [False, True])
+@pytest.mark.extended
 def test_a_driver_may_die_before_any_of_its_writes(
     train_here, corpus, tmp_path, monkeypatch, replacing
 ):

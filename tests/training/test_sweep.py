@@ -69,6 +69,7 @@ def test_a_sweep_keeps_only_models_of_the_same_text_and_settings(sweep, corpus, 
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_the_size_curve_is_nested_and_leaves_out_what_is_too_small(sweep, tmp_path, capsys):
     rows = sweep(
         "size", texts.write(tmp_path / "text", texts.lines(300)), replace(QUICK, min_count=8)
@@ -81,6 +82,7 @@ def test_the_size_curve_is_nested_and_leaves_out_what_is_too_small(sweep, tmp_pa
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_the_command_fills_the_grid_of_ngrams(corpus, tmp_path):
     flags = ["--input", corpus, "--output", tmp_path, "--dim", 8, "--epochs", 1, "--json"]
     rows = json.loads(run("sisg", "sweep", "ngrams", *flags).out)
