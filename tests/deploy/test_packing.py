@@ -1,5 +1,6 @@
 """Executors with nothing of ours installed, and no home folder to write to."""
 
+import py_compile
 import shlex
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import tarfile
 import venv
 from importlib.util import cache_from_source
 
+import numpy as np
 import pyspark
 import pytest
 
@@ -37,6 +39,8 @@ print(sys.prefix, *sisg_spark.__path__)
 @pytest.fixture(scope="module")
 def packed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packed")
+    for package in (np, sisg_spark):  # as importing does, unless that is turned off
+        py_compile.compile(package.__file__)
     return folder, shlex.split(sisg("pack", "--output", folder).out)
 
 
