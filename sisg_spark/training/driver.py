@@ -21,7 +21,7 @@ from sisg_spark.rounds.workspace import Saved, Workspace
 from sisg_spark.settings import Settings, changed_since, recorded, with_defaults
 from sisg_spark.storage.location import Location, unique
 from sisg_spark.text.ngrams import Subwords
-from sisg_spark.training.advice import before_training, suited
+from sisg_spark.training.advice import adapted, before_training
 from sisg_spark.training.costs import Costs
 from sisg_spark.training.planner import check_memory, make_plan, merge_slots, threads_for
 from sisg_spark.training.probe import probe
@@ -110,7 +110,7 @@ class _Driver:
         if self.warm:
             check_compatible(self.warm, self.settings)  # ready-made tokens change the tokenizer
         if self.adapt:
-            self.settings = with_defaults(self.settings, suited(self.settings, corpus.words))
+            self.settings = adapted(self.settings, corpus.words)
         if earlier:
             if not (change := self._change_since(earlier.run, corpus.stats)):
                 return self._resume(earlier)

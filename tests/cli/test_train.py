@@ -69,6 +69,7 @@ def test_spark_submit_trains_with_a_bar_on_a_terminal(corpus, model, tmp_path):
     assert b" INFO " not in shown
 
 
+@pytest.mark.slow
 def test_a_refusal_in_spark_has_no_traceback(tmp_path):
     (tmp_path / "image.txt").write_bytes(b"\x89PNG\r\n" + bytes(range(256)))
     code, out, err = run(

@@ -14,6 +14,7 @@ WORDS = ["cello", "celo", "приветик", "갤럭", "😀😀", "x", "", "z"
 
 
 @pytest.mark.parametrize("changes", [{"minn": 1, "maxn": 2, "buckets": 500}, {"maxn": 0}])
+@pytest.mark.slow
 def test_sql_gives_the_vectors_that_python_does(spark, train_here, corpus, tmp_path, changes):
     train_here(corpus, tmp_path / "model", tokenizer="whitespace", **changes)
     rows = [(word,) for word in [*WORDS, "celo", None]]

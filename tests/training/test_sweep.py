@@ -54,6 +54,7 @@ def test_four_models_share_a_count_and_equal_single_runs(
     assert (folder / "models.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_a_sweep_keeps_only_models_of_the_same_text_and_settings(sweep, corpus, tmp_path, capsys):
     def trained(*arguments):
         sweep("models", *arguments)
