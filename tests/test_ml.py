@@ -94,6 +94,7 @@ def test_what_mllib_saved_loads_or_converts(spark, labelled, tmp_path):
     rows = tokens.transform(spark.createDataFrame([("cello unseen piano",)], ["text"]))
     converted = Word2VecModel(str(tmp_path / "ours")).setInputCol("tokens").setOutputCol("v")
     expected = fitted.stages[1].transform(rows).first().v
+    assert repr(Word2VecModel.load(str(tmp_path / "model"))) == repr(fitted.stages[1])
     for stage in (Word2VecModel.load(str(tmp_path / "model")), converted):
         np.testing.assert_allclose(stage.transform(rows).first().v, expected, atol=1e-6)
 

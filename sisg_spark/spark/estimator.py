@@ -76,6 +76,12 @@ class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable
         vector = array_to_vector(pool(self.getInputCol())).alias("vector", metadata=size)
         return dataset.withColumn(self.getOutputCol(), vector)
 
+    def __repr__(self) -> str:
+        text = f"{type(self).__name__}: uid={self.uid}"
+        if hasattr(self, "_model"):  # it has none while it is being loaded
+            text += f", numWords={self._words}, vectorSize={self._model.dim}"
+        return text
+
     def _repr_html_(self) -> str:
         return self._model._repr_html_()
 
