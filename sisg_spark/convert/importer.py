@@ -35,7 +35,9 @@ _FOREIGN = {
     rb".{257}ustar[\0 ][\0 0]{2}|\x1f\x8b": "a tar or a nested archive. Unpack it first",
     rb"(\d+ ){6}< >": "floret's table of hashed vectors, with no words. Import floret's .vec",
 }
-_NOT_VECTORS = re.compile(r"(^|/)(__MACOSX/|\.[^./]|(readme|licen[cs]e)(\W|$))|/$", re.IGNORECASE)
+_NOT_VECTORS = re.compile(
+    r"(^|/)(__MACOSX/|\.[^./]|(readme|licen[cs]e)(?![a-z]))|/$", re.IGNORECASE
+)
 
 
 def import_model(source: Location, output: Location, *, overwrite: bool) -> None:

@@ -200,6 +200,13 @@ def test_a_zip_gives_the_model_of_its_file(tmp_path, name):
     )
 
 
+def test_a_zips_readme_is_no_rival_to_vectors_in_a_txt(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("README_en.txt", "about")
+        archive.writestr("vectors.txt", "cat 1 2\n")
+    assert imported(tmp_path / "a.zip", tmp_path)[0].words == ["cat"]
+
+
 def test_gensims_own_files_are_named_with_the_way_out(tmp_path):
     KeyedVectors.load_word2vec_format(datapath("crime-and-punishment.vec")).save(
         str(tmp_path / "a.kv")
