@@ -72,7 +72,7 @@ def kill_tree(process):
     process.communicate()
 
 
-def wait_for(condition, process=None, seconds=600, pause=0.01):
+def wait_for(condition, process=None, seconds=600):
     deadline = time.monotonic() + seconds
     while True:
         with contextlib.suppress(OSError):
@@ -80,4 +80,4 @@ def wait_for(condition, process=None, seconds=600, pause=0.01):
                 return found
         assert process is None or process.poll() is None, process.communicate()
         assert time.monotonic() < deadline, "the awaited moment never came"
-        time.sleep(pause)
+        time.sleep(0.01)
