@@ -151,7 +151,7 @@ class Settings:
         "How the workers' deltas are combined. A plain mean loses quality.",
         choices=("curvature", "mean"))
     negative_reuse: int | None = setting(None, WORKERS, int,
-        "Uses of each drawn negative. More is faster, and costs quality with many workers.",
+        "How many words share each draw of negatives. 1 is the paper's; 8 is twice as fast.",
         1, 64, unset="auto")
 
     table: str | None = setting(None, INPUT, str,

@@ -7,8 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sisg_spark.kernels.sampling import Examples, Sampler
-from sisg_spark.kernels.sgd import Counters, Weights, learn_from_tokens
+from sisg_spark.kernels.jit import kernel
+from sisg_spark.kernels.minibatch import Minibatch
+from sisg_spark.kernels.sampling import Examples, Sampler, draw_examples, subsample
+from sisg_spark.kernels.sgd import learn
+from sisg_spark.kernels.summed import Summed, due, settle
+from sisg_spark.kernels.weights import Counters, Weights
 from sisg_spark.ragged import Array
 
 REPORT_SECONDS = 0.5
@@ -39,19 +43,22 @@ class Progress(NamedTuple):
 
 def train(
     weights: Weights,
+    summed: Summed,
     blocks: Iterable[Block],
     samplers: list[Sampler],
     report: Callable[[Progress], None] = lambda _: None,
 ) -> tuple[Progress, Counters]:
     """Train on `blocks`, a thread for each sampler. Return the progress and summed counters."""
     queue = _Queue(iter(blocks))
-    words, negatives = len(weights.contexts.values), samplers[0].options.negatives
-    all_counters = [Counters.zeros(words, negatives) for _ in samplers]
+    all_counters = [Counters.zeros(len(weights.contexts.values)) for _ in samplers]
+    trained = weights._replace(rows=summed.rows)
+    settle(weights, summed, summed.words)
 
     def work(sampler: Sampler, counters: Counters) -> None:
         buffer = Examples.buffer(sampler.options)
+        batch = Minibatch.of(weights, sampler.options.reuse)
         while block := queue.take():
-            learn_from_tokens(weights, block.tokens, block.rates, sampler, buffer, counters)
+            _learn_block(block, weights, trained, summed, sampler, buffer, batch, counters)
 
     def progress() -> Progress:
         loss, pairs = np.sum([counters.totals for counters in all_counters], axis=0)
@@ -68,11 +75,36 @@ def train(
                     report(progress())
         finally:
             queue.close()
+    settle(weights, summed, summed.words)
     total = progress()
     for counters in all_counters[1:]:
-        for summed, own in zip(all_counters[0][:2], counters[:2], strict=True):
-            summed[:] += own
+        for first, own in zip(all_counters[0][:2], counters[:2], strict=True):
+            first[:] += own
     return total, all_counters[0]
+
+
+@kernel
+def _learn_block(
+    block: Block,
+    weights: Weights,
+    trained: Weights,
+    summed: Summed,
+    sampler: Sampler,
+    buffer: Examples,
+    batch: Minibatch,
+    counters: Counters,
+) -> None:
+    """Train on the block's tokens, which are overwritten. `trained` has the rows of `summed`."""
+    (first, last), position = block.rates, 0
+    words = block.tokens[: subsample(block.tokens, sampler)]
+    while True:
+        rate = first + (last - first) * min(position / max(len(words), 1), 1)
+        position = draw_examples(words, position, sampler, buffer)
+        if not buffer.size[0]:
+            return
+        learn(trained, buffer, rate, counters, batch)
+        sources = buffer.sources[: buffer.size[1]]
+        settle(weights, summed, sources[: due(summed, sources, sampler)])
 
 
 class _Queue:

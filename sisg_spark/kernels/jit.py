@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from llvmlite.binding import get_host_cpu_name
+from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
 from sisg_spark.errors import UsageError
 from sisg_spark.storage.cache import cache_folder
@@ -18,12 +18,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: NaN must survive to be noticed, and sums keep one order so that runs repeat.
 # No reference counting (_nrt): kernels allocate nothing, and its atomic operations are slow.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+# No wrappers that nothing calls: unpacking the arguments takes as long to compile as the work.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 
 
 def step(function: Function) -> Function:
-    """Compile a helper into the kernels that call it."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+    """Compile a helper into the kernels that call it. Python cannot."""
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def kernel(function: Function) -> Function:
@@ -41,6 +48,13 @@ def kernel(function: Function) -> Function:
         compiled.enable_caching()
     config.CACHE_DIR, function.__code__ = users_choice, code
     return cast(Function, compiled)
+
+
+def has_avx512() -> bool:
+    """Whether the code is for 32 registers of 16 floats. NUMBA_CPU_FEATURES may say otherwise."""
+    config: Any = numba.config
+    features = config.CPU_FEATURES
+    return "+avx512f" in (get_host_cpu_features().flatten() if features is None else features)
 
 
 @cache

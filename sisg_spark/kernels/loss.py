@@ -3,9 +3,11 @@
 import numpy as np
 
 from sisg_spark.kernels import sampling
+from sisg_spark.kernels.minibatch import Minibatch
 from sisg_spark.kernels.sampling import Distribution, Examples, Sampler, SamplingOptions
-from sisg_spark.kernels.sgd import Counters, Weights, learn
+from sisg_spark.kernels.sgd import learn
 from sisg_spark.kernels.simd import Matrix
+from sisg_spark.kernels.weights import Counters, Weights
 from sisg_spark.ragged import Array, Ragged
 
 MAX_TARGETS = 2_000_000
@@ -21,15 +23,22 @@ def draw_held_out(
     sampler = Sampler.start(options, distribution, [_SEED])
     buffer = Examples.buffer(options, MAX_TARGETS // (1 + options.negatives))
     sampling.draw_examples(tokens[: sampling.subsample(tokens, sampler)], 0, sampler, buffer)
-    starts = buffer.starts[: buffer.size[0] + 1]
-    sources, targets = buffer.sources[: starts[-1, 0]], buffer.targets[: starts[-1, 1]]
-    shared = targets[:, 1:].reshape(-1)[:_DISTINCT_NEGATIVES].copy()
-    targets[:, 1:] = np.random.default_rng(_SEED).choice(shared, targets[:, 1:].shape)
-    (source_words, sources), (target_words, numbers) = (
+    minibatches, sources, targets, negatives = (
+        array[:filled] for array, filled in zip(buffer[:4], buffer.size, strict=False)
+    )
+    shared = negatives.reshape(-1)[:_DISTINCT_NEGATIVES]
+    targets = np.append(targets, np.random.default_rng(_SEED).choice(shared, negatives.shape))
+    (source_words, sources), (target_words, targets) = (
         np.unique(words, return_inverse=True) for words in (sources, targets)
     )
-    targets = numbers.reshape(targets.shape).astype(np.int32)
-    examples = Examples(sources.astype(np.int32), targets, starts, buffer.size)
+    true_words, drawn = np.split(targets.astype(np.int32), [len(negatives)])
+    examples = Examples(
+        minibatches,
+        sources.astype(np.int32),
+        true_words,
+        drawn.reshape(negatives.shape),
+        *buffer[4:],
+    )
     return examples, source_words, target_words
 
 
@@ -47,6 +56,7 @@ def baseline_loss(counts: Array, frequent_threshold: float, negatives: int) -> f
 def mean_loss(sums: Matrix, sizes: Array, contexts: Matrix, examples: Examples) -> float:
     """Return the mean loss of a pair with its negatives, given each word's summed rows."""
     rows = Ragged(np.arange(len(sizes) + 1), np.arange(len(sizes), dtype=np.int32))
-    counters = Counters.zeros(max(len(sizes), len(contexts.values)), examples.targets.shape[1] - 1)
-    learn(Weights.at_one_rate(sums, contexts, rows, sizes), examples, 0.0, counters)
+    counters = Counters.zeros(max(len(sizes), len(contexts.values)))
+    weights = Weights.at_one_rate(sums, contexts, rows, sizes)
+    learn(weights, examples, 0.0, counters, Minibatch.of(weights, 1))
     return float(counters.totals[0] / counters.totals[1])

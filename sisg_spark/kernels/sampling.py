@@ -8,11 +8,14 @@ from sisg_spark.kernels.jit import kernel, step
 from sisg_spark.ragged import Array
 from sisg_spark.text.lexicon import SENTENCE_END
 
-POOL = 256  # negatives in use at one time; a power of two, and small enough to stay in cache
 LEAST_DRAWS = 30  # for which a word's context row is worth holding only to be a negative
 _BATCH_PAIRS = 1024
 _OWN_CACHE_LINES = 32  # pads a few hot numbers, so that no two threads write to one cache line
 _CERTAIN = 2**32 - 1  # chances are uint32 thresholds
+
+
+def as_chances(probabilities: Array) -> Array:
+    return (probabilities.astype(np.float64) * _CERTAIN).astype(np.uint32)
 
 
 def keep_probability(counts: Array, frequent_threshold: float) -> Array:
@@ -48,7 +51,7 @@ class Distribution(NamedTuple):
     """What is drawn for each word of the vocabulary."""
 
     keep: Array  # uint32: the chance that a token of the word survives subsampling
-    alias: Array  # uint32 (words, 2): the chance to take this slot's word, and the word otherwise
+    alias: Array  # uint64: the chance to take this slot's word, and above that the word otherwise
 
     @staticmethod
     def of(counts: Array, frequent_threshold: float) -> "Distribution":
@@ -58,9 +61,9 @@ class Distribution(NamedTuple):
 
     @staticmethod
     def weighted(keep: Array, weights: Array) -> "Distribution":
-        alias = np.empty((len(keep), 2), np.uint32)
+        alias = np.empty((len(keep), 2), "<u4")
         _build_alias(weights / weights.mean(), alias, np.empty(len(keep), np.int64))
-        return Distribution((keep * _CERTAIN).astype(np.uint32), alias)
+        return Distribution(as_chances(keep), alias.view("<u8").ravel())
 
 
 class SamplingOptions(NamedTuple):
@@ -69,7 +72,7 @@ class SamplingOptions(NamedTuple):
     cbow: bool
     window: int
     negatives: int
-    reuse: int = 1  # how many times each drawn negative is used
+    reuse: int = 1  # examples in a minibatch, which share their negatives
 
 
 class Sampler(NamedTuple):
@@ -77,38 +80,40 @@ class Sampler(NamedTuple):
 
     options: SamplingOptions
     distribution: Distribution
-    state: Array  # uint64: the generator, and the number of negatives handed out
-    pool: Array  # int32: a ring of the latest negatives
+    state: Array  # uint64: the generator
 
     @staticmethod
     def start(options: SamplingOptions, distribution: Distribution, seed: list[int]) -> "Sampler":
         state = np.zeros(_OWN_CACHE_LINES, np.uint64)
         state[:1] = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-        sampler = Sampler(options, distribution, state, np.empty(POOL, np.int32))
-        draw_negatives(sampler, sampler.pool)
-        return sampler
+        return Sampler(options, distribution, state)
 
 
 class Examples(NamedTuple):
-    """A batch in which the source words of each example predict the targets of its pairs.
+    """Minibatches of examples, whose source words predict one true word at each step.
 
-    In skip-gram the source is the centre word, and there is a pair for each word around it.
-    In CBOW the sources are the words around, and the one pair is for the centre word.
+    In skip-gram the source is the centre word, and there is a step for each word around it.
+    In CBOW the sources are the words around, and the one step is for the centre word.
     """
 
-    sources: Array  # int32 words
-    targets: Array  # int32 (pairs, 1 + negatives): the true word, then its negatives
-    starts: Array  # int32 (examples + 1, 2): where an example's sources start, and its pairs
-    size: Array  # its first number says how many examples are filled
+    minibatches: Array  # int32: of each, the examples, the sources that each has, and the steps
+    sources: Array  # int32 words: by minibatch, then by example
+    targets: Array  # int32 true words: by minibatch, then by step, then by example
+    negatives: Array  # int32 (steps, negatives)
+    size: Array  # how much of each of these four is filled
+    waiting: Array  # int32: by width, how many windows wait for a minibatch, and then each
 
     @staticmethod
     def buffer(options: SamplingOptions, pairs: int = _BATCH_PAIRS) -> "Examples":
-        room = pairs + 2 * options.window
+        widest = 2 * options.window
+        room = pairs + widest * options.reuse
         return Examples(
+            minibatches=np.zeros((room, 3), np.int32),
             sources=np.zeros(room, np.int32),
-            targets=np.zeros((room, 1 + options.negatives), np.int32),
-            starts=np.zeros((room + 1, 2), np.int32),
+            targets=np.zeros(room, np.int32),
+            negatives=np.zeros((pairs + widest, options.negatives), np.int32),
             size=np.zeros(_OWN_CACHE_LINES, np.int64),
+            waiting=np.zeros((widest + 1, options.reuse + 1, 2), np.int32),
         )
 
 
@@ -119,33 +124,65 @@ def subsample(tokens: Array, sampler: Sampler) -> int:
     for word in tokens:
         tokens[size] = word
         chance = sampler.distribution.keep[max(word, 0)]
-        size += (word == SENTENCE_END) | (_random(sampler) >> np.uint64(32) <= chance)
+        size += (word == SENTENCE_END) | happens(sampler, chance)
     return size
 
 
 @kernel
 def draw_examples(words: Array, position: int, sampler: Sampler, buffer: Examples) -> int:
-    """Fill `buffer` with examples from `words[position:]`, and return where to continue."""
-    options = sampler.options
-    around, centre = buffer.targets[:, 0], buffer.sources
-    if options.cbow:
-        around, centre = centre, around
-    examples = surrounding = 0
-    while position < len(words) and surrounding + 2 * options.window <= len(around):
-        if words[position] != SENTENCE_END:
-            first, last = _window(words, position, 1 + _below(sampler, options.window))
-            if first < last:
-                for other in range(first, last):
-                    around[surrounding] = words[other + (other >= position)]
-                    surrounding += 1
-                centre[examples] = words[position]
-                examples += 1
-                buffer.starts[examples, 0] = surrounding if options.cbow else examples
-                buffer.starts[examples, 1] = examples if options.cbow else surrounding
+    """Fill `buffer` from `words[position:]`, and return where to continue. At the end it is empty.
+
+    Windows of one width make a minibatch. Positions past the words send off those that still wait.
+    """
+    options, size, widest = sampler.options, buffer.size, 2 * sampler.options.window
+    for i in range(4):
+        size[i] = 0
+    room = len(buffer.targets) - widest * options.reuse
+    while position < len(words) + widest and max(size[1], size[2]) <= room:
+        width = position - len(words) + 1
+        if position < len(words):
+            width = _wait(words, position, 1 + _below(sampler, options.window), buffer.waiting)
+        count = buffer.waiting[width, 0, 0]
+        if width and count >= (options.reuse if position < len(words) else 1):
+            _add_minibatch(words, width, options.cbow, buffer)
         position += 1
-    buffer.size[0] = examples
-    _hand_out_negatives(sampler, buffer.targets[: buffer.starts[examples, 1]])
+    for turn in range(size[3]):
+        for j in range(options.negatives):
+            buffer.negatives[turn, j] = _negative(sampler)
     return position
+
+
+@step
+def _wait(words: Array, position: int, reach: int, waiting: Array) -> int:
+    """Note a window's centre and start under its width: how many words are around, if any."""
+    if words[position] == SENTENCE_END:
+        return 0
+    first, last = _window(words, position, reach)
+    width = last - first
+    if width:
+        count = waiting[width, 0, 0] = waiting[width, 0, 0] + 1
+        waiting[width, count, 0], waiting[width, count, 1] = position, first
+    return width
+
+
+@step
+def _add_minibatch(words: Array, width: int, cbow: bool, buffer: Examples) -> None:
+    size, count = buffer.size, buffer.waiting[width, 0, 0]
+    each, steps = (width, 1) if cbow else (1, width)
+    sources, targets = buffer.sources[size[1] :], buffer.targets[size[2] :]
+    centres, around = (targets, sources) if cbow else (sources, targets)
+    across, along = (width, 1) if cbow else (1, count)
+    for example in range(count):
+        centre, first = buffer.waiting[width, example + 1, 0], buffer.waiting[width, example + 1, 1]
+        centres[example] = words[centre]
+        for j in range(width):
+            other = first + j + (first + j >= centre)
+            around[np.uint64(example * across + j * along)] = words[np.uint64(other)]
+    shape = buffer.minibatches[size[0]]
+    shape[0], shape[1], shape[2] = count, each, steps
+    for i, added in enumerate((1, count * each, count * steps, steps)):
+        size[i] += added
+    buffer.waiting[width, 0, 0] = 0
 
 
 @kernel
@@ -167,32 +204,17 @@ def _window(words: Array, position: int, reach: int) -> tuple[int, int]:
 
 
 @step
-def _hand_out_negatives(sampler: Sampler, targets: Array) -> None:
-    """Give each pair its negatives, of which only one in `reuse` is a row not yet in cache.
-
-    The other draws go to older members of the pool, evenly spaced. So each negative is used
-    exactly `reuse` times, about POOL draws apart and therefore against different centre words.
-    """
-    reuse = sampler.options.reuse
-    spacing = POOL // reuse
-    newest, turn = divmod(np.int64(sampler.state[1]), reuse)
-    for pair in range(len(targets)):
-        for column in range(1, targets.shape[1]):
-            if turn == 0:
-                sampler.pool[newest & (POOL - 1)] = _negative(sampler)
-            targets[pair, column] = sampler.pool[(newest - turn * spacing) & (POOL - 1)]
-            turn += 1
-            if turn == reuse:
-                newest, turn = newest + 1, np.int64(0)
-    sampler.state[1] = newest * reuse + turn
+def _negative(sampler: Sampler) -> int:
+    alias, bits = sampler.distribution.alias, _random(sampler)
+    slot = (bits >> np.uint64(32)) * np.uint64(len(alias)) >> np.uint64(32)
+    # With both numbers in one load there is no branch, which the processor would guess wrongly.
+    entry = alias[slot]
+    return int(slot if np.uint32(bits) <= np.uint32(entry) else entry >> np.uint64(32))
 
 
 @step
-def _negative(sampler: Sampler) -> int:
-    alias = sampler.distribution.alias
-    slot = _below(sampler, len(alias))
-    chance, other = alias[slot, 0], alias[slot, 1]
-    return slot if _random(sampler) >> np.uint64(32) <= chance else int(other)
+def happens(sampler: Sampler, chance: np.uint32) -> bool:
+    return bool(_random(sampler) >> np.uint64(32) <= chance)
 
 
 @step

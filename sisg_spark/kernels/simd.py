@@ -86,47 +86,46 @@ def _lanes_at(context: Any, builder: Any, kind: Any, table: Any, row: Any) -> li
     return [builder.gep(start, [_INT(lane)]) for lane in range(lanes)]
 
 
-def _indices(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    """For (_, indices, first, size, ...), load those indices."""
-    indices = context.make_array(signature.args[1])(context, builder, arguments[1])
-    start = builder.gep(indices.data, [arguments[2]])
-    places = [builder.gep(start, [_INT(j)]) for j in range(signature.args[3].literal_value)]
-    return [builder.zext(builder.load(at), arguments[2].type) for at in places]
+def row_width(table: Any) -> int:
+    """Return the floats in a row, from the Numba type of a `Matrix`."""
+    return LANE * len(table[1])
 
 
-def _group(context: Any, builder: Any, signature: Any, arguments: Any) -> list[list[Any]]:
-    """For (matrix, indices, first, size, ...), point at the lanes of each row."""
-    rows = _indices(context, builder, signature, arguments)
-    return [_lanes_at(context, builder, signature.args[0], arguments[0], row) for row in rows]
-
-
-def _multiply_add(builder: Any, total: Any, a: Any, b: Any) -> Any:
+def multiply_add(builder: Any, total: Any, a: Any, b: Any) -> Any:
     product = builder.fmul(a, b, flags=_FUSE)
     return product if total is None else builder.fadd(total, product, flags=_FUSE)
 
 
-def _summed(builder: Any, lanes: list[Any]) -> Any:
-    """Return a lane whose j-th number is the sum of `lanes[j]`, and whose others are zero.
+def summed(builder: Any, vectors: list[Any]) -> Any:
+    """Return a vector whose j-th number is the sum of `vectors[j]`, and whose others are zero.
 
-    Each step adds the halves of two lanes at once, so six sums cost little more than one.
+    Each step adds the halves of two vectors at once, so six sums cost little more than one.
     """
-    count, width, zeros = len(lanes), LANE, _LANE_TYPE(None)
+    count, zeros = len(vectors), vectors[0].type(None)
+    width = floats = zeros.type.count
     while (width := width // 2) > 0:
-        low = [at for at in range(2 * LANE) if at // width % 2 == 0]
-        lanes = [
-            builder.fadd(_pick(builder, a, b, low), _pick(builder, a, b, [i + width for i in low]))
-            for a, b in zip_longest(lanes[::2], lanes[1::2], fillvalue=zeros)
+        low = [at for at in range(2 * floats) if at // width % 2 == 0]
+        vectors = [
+            builder.fadd(pick(builder, a, b, low), pick(builder, a, b, [i + width for i in low]))
+            for a, b in zip_longest(vectors[::2], vectors[1::2], fillvalue=zeros)
         ]
-    return _pick(builder, lanes[0], zeros, [j if j < count else LANE for j in range(LANE)])
+    return pick(builder, vectors[0], zeros, [j if j < count else floats for j in range(floats)])
 
 
-def _pick(builder: Any, a: Any, b: Any, positions: list[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.VectorType(_INT, LANE)(positions))
+def pick(builder: Any, a: Any, b: Any, positions: list[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.VectorType(_INT, len(positions))(positions))
 
 
-def _spread(builder: Any, number: Any) -> Any:
+def spread(builder: Any, number: Any, floats: int = LANE) -> Any:
     first = builder.insert_element(_LANE_TYPE(None), number, _INT(0))
-    return _pick(builder, first, first, [0] * LANE)
+    return pick(builder, first, first, [0] * floats)
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    hints = _INT(0), _INT(2), _INT(1)  # to read, into the second-level cache, and of data
+    builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *hints])
 
 
 @intrinsic
@@ -153,14 +152,19 @@ def prefetch(_: Any, table: Any, index: Any) -> Any:
     """Start to fetch a row that will soon be read and written."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for_writing, keep_close, is_data = _INT(1), _INT(3), _INT(1)
         for at in _addresses(context, builder, signature, arguments):
-            address = builder.bitcast(at, cgutils.voidptr_t)
-            builder.call(function, [address, for_writing, keep_close, is_data])
+            _prefetch(builder, at)
 
     return types.void(table, index), emit
+
+
+@intrinsic
+def prefetch_number(_: Any, numbers: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        _prefetch(builder, builder.gep(data, [arguments[1]]))
+
+    return types.void(numbers, types.intp), emit
 
 
 @intrinsic
@@ -176,8 +180,8 @@ def dot(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         total = None
         for a, b in zip(*(_split(builder, row) for row in arguments), strict=True):
-            total = _multiply_add(builder, total, a, b)
-        return builder.extract_element(_summed(builder, [total]), _INT(0))
+            total = multiply_add(builder, total, a, b)
+        return builder.extract_element(summed(builder, [total]), _INT(0))
 
     return types.float32(left, right), emit
 
@@ -189,78 +193,13 @@ def clip(_: Any, row: Any, low: Any, high: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = _split(builder, arguments[0])
         for beyond, number in zip("<>", arguments[1:], strict=True):
-            bound = _spread(builder, number)
+            bound = spread(builder, number)
             lanes = [
                 builder.select(builder.fcmp_ordered(beyond, x, bound), bound, x) for x in lanes
             ]
         return cgutils.pack_array(builder, lanes)
 
     return row(row, types.float32, types.float32), emit
-
-
-@intrinsic(prefer_literal=True)
-def take(_: Any, numbers: Any, indices: Any, first: Any, size: Any) -> Any:
-    """Return one lane with `numbers[indices[first:first + size]]`, where `size` is a constant."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        lane = _LANE_TYPE(None)
-        for j, at in enumerate(_indices(context, builder, signature, arguments)):
-            lane = builder.insert_element(lane, builder.load(builder.gep(data, [at])), _INT(j))
-        return cgutils.pack_array(builder, [lane])
-
-    return _Vector(1)(numbers, indices, types.intp, size), emit
-
-
-# The next two treat rows `indices[first:first + size]` at once, where `size` is a constant. They
-# go lane by lane, so that no row has to be held whole: wide rows would spill out of the registers.
-
-
-@intrinsic(prefer_literal=True)
-def dots(_: Any, matrix: Any, indices: Any, first: Any, size: Any, h: Any) -> Any:
-    """Return one lane with dot(h, u) for each row u."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        rows = _group(context, builder, signature, arguments)
-        totals = [None] * len(rows)
-        for lane, of_h in enumerate(_split(builder, arguments[4])):
-            for j, row in enumerate(rows):
-                u = builder.load(row[lane], align=64)
-                totals[j] = _multiply_add(builder, totals[j], of_h, u)
-        return cgutils.pack_array(builder, [_summed(builder, totals)])
-
-    return _Vector(1)(matrix, indices, types.intp, size, h), emit
-
-
-@intrinsic(prefer_literal=True)
-def exchange(
-    _: Any,
-    matrix: Any,
-    indices: Any,
-    first: Any,
-    size: Any,
-    gains: Any,
-    steps: Any,
-    h: Any,
-    total: Any,
-) -> Any:
-    """For each row u, add gain * u to `total`, and step * h to u. Return the new total."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        rows = _group(context, builder, signature, arguments)
-        both = [_split(builder, argument)[0] for argument in arguments[4:6]]
-        factors = [
-            [_pick(builder, lane, lane, [j] * LANE) for lane in both] for j in range(len(rows))
-        ]
-        totals = _split(builder, arguments[7])
-        for lane, of_h in enumerate(_split(builder, arguments[6])):
-            for row, (gain, step) in zip(rows, factors, strict=True):
-                u = builder.load(row[lane], align=64)
-                totals[lane] = _multiply_add(builder, totals[lane], gain, u)
-                builder.store(_multiply_add(builder, u, step, of_h), row[lane], align=64)
-        return cgutils.pack_array(builder, totals)
-
-    return total(matrix, indices, types.intp, size, gains, steps, h, total), emit
 
 
 def _define(operation: Any, instruction: str) -> None:
@@ -273,7 +212,7 @@ def _define(operation: Any, instruction: str) -> None:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = signature.return_type.lanes
         left, right = (
-            [_spread(builder, side)] * lanes if kind == types.float32 else _split(builder, side)
+            [spread(builder, side)] * lanes if kind == types.float32 else _split(builder, side)
             for kind, side in zip(signature.args, arguments, strict=True)
         )
         apply = getattr(builder, instruction)

@@ -12,8 +12,9 @@ import numpy as np
 
 from sisg_spark.kernels.quantisation import Quantised
 from sisg_spark.kernels.rows import shared_rows
-from sisg_spark.kernels.sgd import Counters, Weights
 from sisg_spark.kernels.simd import Matrix
+from sisg_spark.kernels.summed import Summed
+from sisg_spark.kernels.weights import Counters, Weights
 from sisg_spark.ragged import Array, Ragged, within
 from sisg_spark.rounds.checkpoint import Snapshot
 from sisg_spark.rounds.deltas_file import CONTEXT_TYPE, WORD_TYPE, Deltas
@@ -37,6 +38,8 @@ class Replica:
         self._shards, self._size = snapshot.run.word_shards, snapshot.run.size
         self._words, self._sources = words, np.flatnonzero(occurrences)
         rows, count, sizes = self._rows(snapshot, occurrences, metrics)
+        self.summed = Summed.of(rows, occurrences, count)
+        count += 2 * len(self.summed.words)
         inputs, contexts = (Matrix.zeros(n, self._size.dim) for n in (count, len(words)))
         self.weights = Weights(inputs, contexts, rows, sizes, *rates)
 

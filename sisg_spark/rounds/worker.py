@@ -16,8 +16,8 @@ from sisg_spark.kernels.sampling import (
     draw_negatives,
     slice_negatives,
 )
-from sisg_spark.kernels.sgd import Weights, word_vectors
 from sisg_spark.kernels.simd import Matrix
+from sisg_spark.kernels.weights import Weights, word_vectors
 from sisg_spark.ragged import Array, divide
 from sisg_spark.rounds.checkpoint import Snapshot
 from sisg_spark.rounds.deltas_file import write_deltas, write_spectra
@@ -75,7 +75,9 @@ def train_slice(snapshot: Snapshot, attempt: RoundAttempt, worker: int) -> Worke
         report = post_progress(folder, worker)
         with metrics.timing("train_seconds"):
             blocks = _blocks(snapshot, attempt.number, span, words, metrics)
-            progress, counters = hogwild.train(replica.weights, blocks, samplers, report)
+            progress, counters = hogwild.train(
+                replica.weights, replica.summed, blocks, samplers, report
+            )
         report(progress)
 
         spectra = None

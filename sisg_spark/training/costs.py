@@ -11,6 +11,7 @@ import numpy as np
 from sisg_spark.corpus.vocabulary import Vocabulary
 from sisg_spark.kernels.rows import LEAST_SHARED
 from sisg_spark.kernels.sampling import LEAST_DRAWS
+from sisg_spark.kernels.summed import MOST_SUMMED
 from sisg_spark.rounds.index_file import CACHE_BYTES
 from sisg_spark.rounds.plan import ModelSize
 from sisg_spark.settings import Settings
@@ -62,7 +63,7 @@ class Costs:
     def worker_bytes(self, share: float, threads: int) -> int:
         size, (words, ngrams, contexts) = self.size, self.rows(share)
         # Beside its float32, a word's or a context's row keeps the 8 bits that it started from.
-        weights = size.width * (6 * (words + contexts) + 4 * ngrams)
+        weights = size.width * (6 * (words + contexts) + 4 * ngrams + 8 * min(words, MOST_SUMMED))
         index = 16 * words * size.ngram_uses / size.words + 24 * size.buckets
         counters = contexts * (96 + 8 * threads) + 80 * size.words
         return int(

@@ -18,8 +18,8 @@ import pyarrow as pa
 
 from sisg_spark.kernels import hogwild
 from sisg_spark.kernels.sampling import Distribution, Sampler, SamplingOptions, keep_probability
-from sisg_spark.kernels.sgd import Weights
 from sisg_spark.kernels.simd import Matrix, load, padded, prefetch, store
+from sisg_spark.kernels.weights import Weights
 from sisg_spark.ragged import Ragged
 from sisg_spark.text.ngrams import Subwords
 

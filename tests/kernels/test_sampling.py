@@ -15,25 +15,24 @@ from sisg_spark.kernels.sampling import (
     draw_negatives,
     subsample,
 )
+from tests.support import naive
 
 
 def sampler(counts, options=SamplingOptions(False, 5, 5), threshold=0):  # noqa: B008
     return Sampler.start(options, Distribution.of(np.array(counts), threshold), [7])
 
 
-def all_examples(text, options, words):
-    source, buffer, position = sampler([1] * words, options), Examples.buffer(options), 0
-    while position < len(text):
-        position = draw_examples(np.array(text, np.int32), position, source, buffer)
-        for (a, c), (b, d) in zip(
-            buffer.starts, buffer.starts[1 : buffer.size[0] + 1], strict=False
-        ):
-            yield buffer.sources[a:b].tolist(), buffer.targets[c:d].tolist()
+def all_minibatches(text, options, words):
+    source, buffer, text = sampler([1] * words, options), Examples.buffer(options), np.int32(text)
+    position = draw_examples(text, 0, source, buffer)
+    while some := naive.minibatches(buffer):
+        yield from some
+        position = draw_examples(text, position, source, buffer)
 
 
 @given(counts=st.lists(st.integers(1, 10**12), min_size=1, max_size=40))
 def test_the_alias_table_holds_the_exact_distribution(counts):
-    own, other = Distribution.of(np.array(counts), 0).alias.T
+    own, other = Distribution.of(np.array(counts), 0).alias.view("<u4").reshape(-1, 2).T
     chance = (own + 1.0) / 2**32
     implied = (chance + np.bincount(other, 1 - chance, len(counts))) / len(counts)
     np.testing.assert_allclose(implied, np.sqrt(counts) / np.sqrt(counts).sum(), atol=1e-9)
@@ -53,12 +52,17 @@ def test_a_token_is_kept_as_fasttext_keeps_it():
 
 
 @pytest.mark.parametrize("cbow", [False, True])
-def test_windows_are_symmetric_and_stay_within_their_sentence(cbow):
+@pytest.mark.parametrize("reuse", [1, 8])
+def test_windows_are_symmetric_and_stay_within_their_sentence(cbow, reuse):
     sentences = [list(range(5000)), [5000], [5001, 5002], list(range(5003, 5010))]
     text = [word for sentence in sentences for word in [*sentence, -1]]
     reaches, centres = Counter(), []
-    for sources, pairs in all_examples(text, SamplingOptions(cbow, 3, 1), 5010):
-        targets = [pair[0] for pair in pairs]
+    examples = [
+        (sources, [words[example] for words, _ in steps])
+        for each, steps in all_minibatches(text, SamplingOptions(cbow, 3, 1, reuse), 5010)
+        for example, sources in enumerate(each)
+    ]
+    for sources, targets in examples:
         [centre], around = (targets, sources) if cbow else (sources, targets)
         [sentence] = [sentence for sentence in sentences if centre in sentence]
         reach = max(abs(word - centre) for word in around)
@@ -66,15 +70,15 @@ def test_windows_are_symmetric_and_stay_within_their_sentence(cbow):
         assert around == [word for word in within if word != centre]
         reaches[reach] += 1
         centres.append(centre)
-    assert centres == [word for word in range(5010) if word != 5000]
+    assert sorted(centres) == [word for word in range(5010) if word != 5000]
     assert sorted(reaches) == [1, 2, 3]
     assert chisquare(list(reaches.values())).pvalue > 0.001
 
 
 @pytest.mark.parametrize("reuse", [1, 3, 16])
-def test_each_negative_is_used_exactly_reuse_times(reuse):
-    examples = all_examples([0] * 10_000, SamplingOptions(False, 1, 5, reuse), 3_000_000)
-    uses = Counter(word for _, pairs in examples for pair in pairs for word in pair[1:])
-    [(commonest, words)] = Counter(uses.values()).most_common(1)
-    assert commonest == reuse
-    assert words * reuse > 0.9 * uses.total()  # all but those in the pool at the start and end
+def test_each_draw_of_negatives_serves_reuse_examples(reuse):
+    minibatches = list(all_minibatches([0] * 10_000, SamplingOptions(False, 1, 5, reuse), 10**6))
+    sizes = Counter(len(examples) for examples, _ in minibatches)
+    assert sizes[reuse] >= sizes.total() - 2  # of each width, the last may be short
+    drawn = [word for _, steps in minibatches for _, negatives in steps for word in negatives]
+    assert len(set(drawn)) > 0.9 * len(drawn)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from sisg_spark.kernels import hogwild
+from sisg_spark.kernels.minibatch import Minibatch
 from sisg_spark.kernels.rows import LEAST_SHARED, shared_rows
 from sisg_spark.kernels.sampling import (
     Distribution,
@@ -10,8 +11,10 @@ from sisg_spark.kernels.sampling import (
     SamplingOptions,
     draw_examples,
 )
-from sisg_spark.kernels.sgd import Counters, Weights, learn, word_vectors
+from sisg_spark.kernels.sgd import learn
 from sisg_spark.kernels.simd import Matrix
+from sisg_spark.kernels.summed import Summed
+from sisg_spark.kernels.weights import Counters, Weights, word_vectors
 from sisg_spark.ragged import Ragged
 from tests.support import naive
 
@@ -39,26 +42,30 @@ def sampler(options, words=WORDS, seed=0):
     return Sampler.start(options, Distribution.of(np.arange(words, 0, -1), 0), [seed])
 
 
+def train(weights, blocks, samplers):
+    none_summed = Summed.of(weights.rows, np.zeros(len(weights.sizes)), 0)
+    return hogwild.train(weights, none_summed, blocks, samplers)
+
+
 @pytest.mark.parametrize("cbow", [False, True])
 @pytest.mark.parametrize("subwords", [False, True])
+@pytest.mark.parametrize("reuse", [1, 3])
 @pytest.mark.parametrize(("dim", "negatives"), [(1, 4), (16, 5), (37, 13), (300, 5)])
-def test_the_kernel_takes_the_naive_twins_steps(dim, negatives, subwords, cbow):
+def test_the_kernel_takes_the_naive_twins_steps(dim, negatives, reuse, subwords, cbow):
     weights, inputs, contexts, word_rows = random_model(dim, subwords=subwords)
     before = inputs.copy()
-    options = SamplingOptions(cbow, window=3, negatives=negatives, reuse=4)
-    batch = Examples.buffer(options)
-    text = np.random.default_rng(1).integers(-1, WORDS, 120, dtype=np.int32)
-    draw_examples(text, 0, sampler(options), batch)
-    examples = [
-        (batch.sources[a:b].tolist(), batch.targets[c:d].tolist())
-        for (a, c), (b, d) in zip(batch.starts, batch.starts[1 : batch.size[0] + 1], strict=False)
-    ]
-    assert any(pair[0] in pair[1:] for _, pairs in examples for pair in pairs)
+    options = SamplingOptions(cbow, window=3, negatives=negatives, reuse=reuse)
+    examples = Examples.buffer(options)
+    random = np.random.default_rng(1)
+    text = np.int32([[*random.permutation(WORDS), -1] for _ in range(4)]).ravel()
+    draw_examples(text, 0, sampler(options), examples)
+    minibatches = naive.minibatches(examples)
+    assert any({*words} & {*drawn} for _, steps in minibatches for words, drawn in steps)
 
-    counters = Counters.zeros(WORDS, options.negatives)
-    learn(weights, batch, 0.02, counters)
+    counters = Counters.zeros(WORDS)
+    learn(weights, examples, 0.02, counters, Minibatch.of(weights, reuse))
     loss, by_source, by_target = naive.learn(
-        inputs, contexts, word_rows, examples, 0.02, *weights[-2:]
+        inputs, contexts, word_rows, minibatches, 0.02, *weights[-2:]
     )
 
     # The kernel approximates the sigmoid.
@@ -74,7 +81,7 @@ def test_the_kernel_takes_the_naive_twins_steps(dim, negatives, subwords, cbow):
 def test_a_vocabulary_of_one_word_trains():
     weights, *_ = random_model(16, words=1)
     block = hogwild.Block(np.zeros(100, np.int32), (0.05, 0.0))
-    progress, _ = hogwild.train(weights, [block], [sampler(SamplingOptions(False, 2, 5), words=1)])
+    progress, _ = train(weights, [block], [sampler(SamplingOptions(False, 2, 5), words=1)])
     assert progress.pairs > 100
     assert np.isfinite(weights.inputs.values).all()
 
@@ -83,7 +90,7 @@ def test_weights_that_are_not_numbers_do_not_crash_or_hide():
     weights, *_ = random_model(16)
     weights.contexts.values[3] = np.nan
     block = hogwild.Block(np.arange(WORDS, dtype=np.int32), (0.05, 0.05))
-    hogwild.train(weights, [block], [sampler(SamplingOptions(False, 2, 5))])
+    train(weights, [block], [sampler(SamplingOptions(False, 2, 5))])
     assert np.isnan(weights.inputs.values).any()
 
 
@@ -91,7 +98,7 @@ def test_threads_share_the_blocks_and_their_counters_are_summed():
     weights, *_ = random_model(16)
     blocks = [hogwild.Block(np.array([1, 2, -1] * 500, np.int32), (0.01, 0.01)) for _ in range(40)]
     samplers = [sampler(SamplingOptions(False, 1, 5), seed=seed) for seed in range(3)]
-    progress, counters = hogwild.train(weights, blocks, samplers)
+    progress, counters = train(weights, blocks, samplers)
     assert (progress.tokens, progress.pairs) == (40 * 1500, 40 * 1000)
     assert counters.source_curvature.sum() == pytest.approx(
         counters.target_curvature.sum(), rel=0.01
@@ -104,7 +111,7 @@ def test_a_failure_in_a_thread_is_raised():
         raise OSError("the slice is gone")
 
     with pytest.raises(OSError, match="the slice is gone"):
-        hogwild.train(random_model(16)[0], blocks(), [sampler(SamplingOptions(False, 1, 5))] * 2)
+        train(random_model(16)[0], blocks(), [sampler(SamplingOptions(False, 1, 5))] * 2)
 
 
 def test_one_row_may_stand_for_those_that_no_other_word_has():
@@ -119,7 +126,24 @@ def test_one_row_may_stand_for_those_that_no_other_word_has():
     text, vectors = np.random.default_rng(1).integers(WORDS, size=500, dtype=np.int32), []
     for weights in (whole, folded):
         block = hogwild.Block(text.copy(), (0.05, 0.05))
-        hogwild.train(weights, [block], [sampler(SamplingOptions(False, 3, 5))])
+        train(weights, [block], [sampler(SamplingOptions(False, 3, 5))])
         vectors.append(Matrix.zeros(WORDS, 16))
         word_vectors(weights, np.arange(WORDS, dtype=np.int32), vectors[-1])
     np.testing.assert_allclose(vectors[0].values, vectors[1].values, atol=1e-4)
+
+
+@pytest.mark.parametrize("cbow", [False, True])
+def test_summed_words_learn_what_their_rows_would_and_pass_it_all_on(cbow):
+    text, trained = np.random.default_rng(1).integers(WORDS, size=3000, dtype=np.int32), []
+    for occurrences in (np.zeros(WORDS), np.bincount(text)):
+        weights, start, _, word_rows = random_model(16)
+        summed = Summed.of(weights.rows, occurrences, ROWS)
+        weights = weights._replace(inputs=Matrix.of(np.pad(start, [(0, 2 * WORDS), (0, 0)])))
+        blocks = [hogwild.Block(part.copy(), (0.001, 0.001)) for part in np.split(text, 10)]
+        hogwild.train(weights, summed, blocks, [sampler(SamplingOptions(cbow, 3, 5))])
+        trained.append(weights.inputs.values[:ROWS] - start)
+    assert len(summed.words) == sum(len(rows) > 2 for rows in word_rows)
+    np.testing.assert_allclose(*trained, atol=0.03 * np.abs(trained[0]).max())
+    for word in summed.words:
+        own_sum = weights.inputs.values[summed.rows.values[summed.rows.starts[word]]]
+        np.testing.assert_allclose(own_sum, (start + trained[1])[word_rows[word]].sum(0), atol=0.05)

@@ -14,8 +14,9 @@ import pytest
 import sisg_spark
 from sisg_spark.kernels import hogwild
 from sisg_spark.kernels.sampling import negative_probability, slice_negatives
-from sisg_spark.kernels.sgd import Weights
 from sisg_spark.kernels.simd import Matrix
+from sisg_spark.kernels.summed import Summed
+from sisg_spark.kernels.weights import Weights
 from sisg_spark.ragged import Ragged
 from sisg_spark.rounds.plan import ModelSize
 from sisg_spark.rounds.workspace import Workspace
@@ -59,13 +60,14 @@ def test_words_alone_carry_what_every_row_would_have_learnt(corpus, tmp_path, mo
     """One worker's model, against the kernel's steps on a full table of words and n-grams."""
     settings, seen = replace(SMALL, epochs=1, lr=0.01, centre=False), {}
     monkeypatch.setattr(ModelSize, "shard_rows", 20)
+    monkeypatch.setattr("sisg_spark.kernels.summed._LEAST_TIMES", 10**9)  # none is summed
     Loop().train(corpus, tmp_path / "start", replace(settings, lr=1e-9))
     train = hogwild.train
 
-    def watched(weights, blocks, samplers, report):
+    def watched(weights, summed, blocks, samplers, report):
         seen["blocks"], seen["samplers"] = copy.deepcopy((blocks := list(blocks), samplers))
         seen["rates"] = weights.source_rates, weights.target_rates
-        return train(weights, blocks, samplers, report)
+        return train(weights, summed, blocks, samplers, report)
 
     monkeypatch.setattr(hogwild, "train", watched)
     Loop().train(corpus, tmp_path / "end", settings)
@@ -83,7 +85,7 @@ def test_words_alone_carry_what_every_row_would_have_learnt(corpus, tmp_path, mo
     sizes = np.int32([*map(len, rows)])
     index = Ragged.from_lengths(sizes, np.concatenate(rows, dtype=np.int32))
     full = Weights(Matrix.of(start), Matrix.of(contexts), index, sizes, *seen["rates"])
-    train(full, seen["blocks"], seen["samplers"])
+    train(full, Summed.of(index, np.zeros(len(sizes)), 0), seen["blocks"], seen["samplers"])
     *_, inputs, contexts = tables("end")
     assert np.abs(inputs - start).max() > 0.5
     np.testing.assert_allclose(inputs, full.inputs.values[:, :20], atol=0.03)
