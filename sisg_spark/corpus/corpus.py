@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from sisg_spark.corpus import encoded, shuffling, vocabulary
 from sisg_spark.corpus.chunks import InputStats
+from sisg_spark.corpus.copies import Copies
 from sisg_spark.corpus.encoded import HELD_OUT, Stream
 from sisg_spark.corpus.vocabulary import Vocabulary, Words
 from sisg_spark.errors import TooLittleTextError
@@ -57,14 +58,16 @@ class Corpus:
         """The sentences as ids in a random order: those to train on, and those held out."""
         shuffle = shuffling.Shuffle.of(self.settings.seed, self.stats.tokens, self.words.tokens)
         encode = partial(encoded.encode, self.folder, self.words)
+        chunks, tasks = self.stats.chunks, len(self.chunk_groups())
+        copies = Copies(self.folder, chunks, tasks)
         mappers = [
-            Mapper(lambda chunks: shuffle.by_content(encode(chunks)), shuffle.partitions),
-            Mapper(shuffle.by_part, shuffle.partitions),
+            Mapper(copies.count, tasks),
+            Mapper(copies.share_out, tasks),
+            Mapper(lambda rows: shuffle.by_part(encode(copies.numbered(rows))), shuffle.partitions),
         ]
+        numbers = [range(task, len(chunks), tasks) for task in range(tasks)]
         write = partial(encoded.write_parts, self.folder)
-        written = self.executors.map_reduce(
-            "encode and shuffle", self.chunk_groups(), mappers, write
-        )
+        written = self.executors.map_reduce("encode and shuffle", numbers, mappers, write)
         every = sorted(part for parts in written for part in parts)
         held_out = [part for part in every if part.position == HELD_OUT]
         return Stream(every[len(held_out) :]), Stream(held_out)

@@ -74,19 +74,19 @@ class Stream:
         return in_parallel(fetch, pieces, 0 if folder.is_local else STREAMS // 2)
 
 
-def encode(folder: Location, words: Words, chunks: Iterable[str]) -> Iterator[pa.Table]:
-    """Yield (fingerprint, ids) for each sentence that has a word of the vocabulary."""
+def encode(
+    folder: Location, words: Words, chunks: Iterable[tuple[ArrayFile, pa.Table]]
+) -> Iterator[pa.Table]:
+    """Add a column of ids to each chunk's sentences. Those with no known word are dropped."""
     lexicon = read_lexicon(folder / words.file)
-    for name in chunks:
-        chunk = ArrayFile(folder / name)
+    for chunk, sentences in chunks:
         starts, local_ids = chunk.ragged("sentences")
-        ids = lexicon.find(chunk.strings("words"))[local_ids]
+        ids = lexicon.find(chunk.strings("words")).take(local_ids)
         known = Ragged(starts, ids).filter(ids != UNKNOWN)
         ended = np.insert(known.values, known.starts[1:], SENTENCE_END).astype(_ID)
         offsets = (known.starts + np.arange(len(starts))) * _ID.itemsize
         payload = from_bytes(Ragged(offsets, ended.view(np.uint8)), pa.large_binary())
-        table = pa.table({"fingerprint": chunk.array("prints"), "ids": payload})
-        yield table.filter(known.lengths > 0)
+        yield sentences.append_column("ids", payload).filter(known.lengths > 0)
 
 
 def write_parts(folder: Location, blocks: Iterable[pa.Table]) -> list[Part]:

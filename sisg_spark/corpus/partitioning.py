@@ -31,7 +31,16 @@ def batched(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(waiting)
 
 
-def summed(tables: Iterable[pa.Table], keys: list[str], columns: list[str]) -> pa.Table:
-    groups = pa.concat_tables(tables).group_by(keys, use_threads=False)
-    sums = groups.aggregate([(column, "sum") for column in columns])
-    return sums.select(keys + [f"{c}_sum" for c in columns]).rename_columns(keys + columns)
+def summed(tables: Iterable[pa.Table], key: str, sums: list[str]) -> pa.Table:
+    """Return a row for each string in `key`. Columns that are not `sums` must follow from it.
+
+    Arrow's group_by is several times slower on large strings.
+    """
+    table = pa.concat_tables(tables)
+    encoded = table[key].combine_chunks().dictionary_encode()
+    groups, columns = encoded.indices.to_numpy(), {key: encoded.dictionary}
+    for name in table.drop_columns(key).column_names:
+        values = table[name].to_numpy()
+        columns[name] = np.zeros(len(encoded.dictionary), values.dtype)
+        (np.add.at if name in sums else np.put)(columns[name], groups, values)
+    return pa.table(columns)

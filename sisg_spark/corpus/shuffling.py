@@ -10,15 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sisg_spark.corpus.encoded import HASH_RANGE, HELD_OUT
 from sisg_spark.corpus.partitioning import batched, partitioned
-from sisg_spark.ragged import Array, steps
-from sisg_spark.text.strings import to_bytes
+from sisg_spark.ragged import Array
 
 _PART_TOKENS = 1 << 21
 _MAX_PARTS = 4096
-_BATCH_IDS = 1 << 23
 _HELD_OUT_TOKENS = 30_000
 _HELD_OUT_SHARE = 0.005
 _TINY_CORPUS = 200_000  # tokens; a smaller corpus holds nothing out
@@ -40,43 +39,22 @@ class Shuffle(NamedTuple):
     def partitions(self) -> int:
         return math.ceil(self.parts / 2)
 
-    def by_content(self, sentences: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
-        """Bring the copies of a sentence together, as rows of (fingerprint, ids, copies)."""
+    def by_part(self, sentences: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
+        """Send rows of (fingerprint, copy, copies, ids) to their parts, as (part, place, ids)."""
         for batch in batched(sentences):
-            table = _distinct(batch.append_column("copies", [np.ones(len(batch), np.int64)]))
-            yield from partitioned(table, table["fingerprint"].to_numpy(), self.partitions)
-
-    def by_part(self, blocks: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
-        """Send each copy to its part, as a row of (part, place, ids)."""
-        if not (tables := list(blocks)):
-            return
-        table = _distinct(pa.concat_tables(tables))
-        prints, copies = table["fingerprint"].to_numpy(), table["copies"].to_numpy()
-        ids, ends = table["ids"].combine_chunks(), np.cumsum(copies)
-        lengths, hashes = to_bytes(ids).lengths // 4, (prints >> np.uint64(1)).view(np.int64)
-        is_held_out = (hashes < self.hash_limit) & ((copies - 1) * lengths <= self.most_repeated)
-        # One line may occur a billion times, so its copies are made a batch at a time.
-        for batch in steps(range(ends[-1]), _BATCH_IDS // lengths.max()):
-            numbers = np.arange(batch.start, batch.stop)
-            which = np.searchsorted(ends, numbers, side="right")
-            copy = numbers - (ends[which] - copies[which])
-            mixed = _xxhash64(prints[which], copy, np.full(len(which), self.seed))
-            part = np.where(is_held_out[which], HELD_OUT, mixed % self.parts)
-            place = np.where(is_held_out[which], hashes[which], mixed)
-            rows = pa.table({"part": part, "place": place, "ids": ids.take(which)})
-            yield from partitioned(rows, part, self.partitions)
+            prints, copy, copies = (batch[name].to_numpy() for name in batch.column_names[:3])
+            lengths = pc.binary_length(batch["ids"]).to_numpy() // 4
+            hashes = (prints >> np.uint64(1)).view(np.int64)
+            is_held = (hashes < self.hash_limit) & ((copies - 1) * lengths <= self.most_repeated)
+            mixed = _xxhash64(prints, copy, np.full(len(batch), self.seed))
+            part = np.where(is_held, HELD_OUT, mixed % self.parts)
+            columns = {"part": part, "place": np.where(is_held, hashes, mixed), "ids": batch["ids"]}
+            yield from partitioned(pa.table(columns), part, self.partitions)
 
 
 def held_out_share(tokens: int) -> float:
     """A sentence's hash depends on its words alone. So as a corpus grows, the choice narrows."""
     return 0.0 if tokens < _TINY_CORPUS else min(_HELD_OUT_SHARE, _HELD_OUT_TOKENS / tokens)
-
-
-def _distinct(table: pa.Table) -> pa.Table:
-    """Keep one row for each fingerprint, with the sum of its copies."""
-    _, first, which = np.unique(table["fingerprint"], return_index=True, return_inverse=True)
-    copies = np.bincount(which, table["copies"]).astype(np.int64)
-    return table.drop_columns("copies").take(first).append_column("copies", [copies])
 
 
 def _xxhash64(*columns: Array) -> Array:

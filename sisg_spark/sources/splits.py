@@ -25,7 +25,8 @@ class Split(NamedTuple):
 def plan_splits(files: list[DataFile], slots: int) -> list[list[Split]]:
     """Cut large files and gather small ones into tasks of about one size."""
     total = sum(file.size + _OPENING_BYTES for file in files)
-    filled = task_bytes = min(max(total / slots, BLOCK_BYTES), _MAX_TASK_BYTES)
+    waves = total // (slots * _MAX_TASK_BYTES) + 1  # so that no slot sits the last one out
+    filled = task_bytes = max(total / (waves * slots), BLOCK_BYTES)
     step, tasks = -int(-task_bytes // BLOCK_BYTES), list[list[Split]]()
     for file in files:
         for first in range(0, -(-file.size // BLOCK_BYTES), step):

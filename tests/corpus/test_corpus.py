@@ -57,7 +57,6 @@ def test_neither_the_cluster_nor_the_batches_change_the_result(prepare, spark, m
     on_spark = prepare(cluster_of(spark))
     assert on_spark == prepare(Loop(1))
     monkeypatch.setattr(partitioning, "_BATCH_BYTES", 1)
-    monkeypatch.setattr(shuffling, "_BATCH_IDS", 10_000)
     assert on_spark == prepare(Loop(5))
 
 
