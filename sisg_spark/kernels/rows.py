@@ -15,10 +15,10 @@ LEAST_SHARED = 8
 _AHEAD = 24
 
 
-def shared_rows(ngrams: Ragged, occurrences: Array, ngram_rows: int) -> tuple[Ragged, int]:
+def shared_rows(ngrams: Ragged, occurrences: Array, ngram_rows: int) -> tuple[Ragged, Array, Array]:
     """Number the rows that a worker holds: each word's own, then the n-grams that they share.
 
-    Returns each word's rows, and how many rows there are. A word that does not occur has none.
+    Returns each word's rows, and those n-grams with their occurrences. An absent word has no row.
     """
     uses = np.zeros((ngram_rows, 2), np.float32)
     _count_uses(ngrams, occurrences, uses)
@@ -27,7 +27,8 @@ def shared_rows(ngrams: Ragged, occurrences: Array, ngram_rows: int) -> tuple[Ra
     numbers = np.where(is_shared, np.cumsum(is_shared, dtype=np.int32) + np.int32(own - 1), -1)
     rows = Ragged(np.zeros_like(ngrams.starts), np.empty(own + len(ngrams.values) + 1, np.int32))
     _renumber(ngrams, occurrences, numbers, rows)
-    return Ragged(rows.starts, rows.values[: rows.starts[-1]].copy()), int(own + is_shared.sum())
+    shared = np.flatnonzero(is_shared)
+    return Ragged(rows.starts, rows.values[: rows.starts[-1]].copy()), shared, uses[shared, 0]
 
 
 @kernel

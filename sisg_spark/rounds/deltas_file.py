@@ -1,8 +1,9 @@
 """The files of a round's deltas. Their rows are the touched words of a shard, from its start.
 
-deltas-*   a worker's:  for each shard, the deltas of its words, and those of their contexts
-spectra-*  one worker's, for all: the spectrum that the inputs meet, and the one that contexts do
-totals-*   a shard's:   the words and their summaries; then their summed deltas, block by block
+deltas-*     a worker's:  for each shard, the deltas of its words, and those of their contexts
+residuals-*  a worker's with several threads: for each block, some n-grams and their residuals
+spectra-*    one worker's, for all: the spectrum that the inputs meet, and the one that contexts do
+totals-*     a shard's:   the words and their summaries; then their summed deltas, block by block
 
 A word's delta has 16 bits, since a common n-gram adds up the rounding errors of thousands.
 """
@@ -26,6 +27,11 @@ class Deltas(NamedTuple):
     values: Quantised
 
 
+class Residuals(NamedTuple):
+    ngrams: Array  # their positions among the buckets that have a row
+    values: Array
+
+
 def write_deltas(folder: Folder, shards: Iterable[tuple[Deltas, Deltas]]) -> SegmentFile:
     segments = (
         [array for d in both for array in (d.rows.astype("<i4"), d.curvature, *d.values)]
@@ -43,6 +49,16 @@ def read_deltas(folder: Folder, shard: int, dim: int, file: SegmentFile) -> list
             (arrays[4:], CONTEXT_TYPE),
         )
     ]
+
+
+def write_residuals(folder: Folder, residuals: Residuals, blocks: list[range]) -> SegmentFile:
+    ngrams, values = residuals.ngrams.astype("<i4"), residuals.values
+    return folder.write("residuals", ((ngrams, values[:, b.start : b.stop]) for b in blocks))
+
+
+def read_residuals(folder: Folder, block: int, width: int, file: SegmentFile) -> Residuals:
+    ngrams, values = folder.read(file, block)
+    return Residuals(ngrams.view("<i4"), values.view("<f4").reshape(-1, width))
 
 
 def write_spectra(folder: Folder, spectra: Iterable[Spectrum]) -> SegmentFile:

@@ -24,6 +24,7 @@ class Merge(NamedTuple):
 
     folder: str
     spectra: SegmentFile | None  # None for a plain mean
+    residuals: list[SegmentFile]
     damping: float
     is_last: bool
 
@@ -101,6 +102,9 @@ def merge_inputs(
             ):
                 summed.add_to(table.values, words.start + rows)
                 spread(table, words.start, rows, ngrams, table.part(size.words))
+            read = partial(deltas_file.read_residuals, folder, block, len(columns))
+            for common, residuals in folder.fetch(read, merge.residuals):
+                table.values[size.words + common, : len(columns)] += residuals
             scale(table, Matrix.of(spectrum.directions[:, columns.start : columns.stop]), summaries)
             if shares is not None:
                 table.values[:] *= shares

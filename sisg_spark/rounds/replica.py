@@ -2,6 +2,9 @@
 
 A word's own row starts as the sum of all its rows, and n-gram rows start at zero. That gives the
 same vectors and the same steps as the full table would, and no n-gram row has to be fetched.
+
+Threads now and then overwrite each other's update of a common n-gram, and later steps make up for
+it. The words' deltas have both, so the merge also needs the *residual*: the row, less those deltas.
 """
 
 from collections.abc import Iterator
@@ -11,18 +14,20 @@ from itertools import product
 import numpy as np
 
 from sisg_spark.kernels.quantisation import Quantised
-from sisg_spark.kernels.rows import shared_rows
+from sisg_spark.kernels.rows import shared_rows, spread
 from sisg_spark.kernels.simd import Matrix
 from sisg_spark.kernels.summed import Summed
 from sisg_spark.kernels.weights import Counters, Weights
 from sisg_spark.ragged import Array, Ragged, within
 from sisg_spark.rounds.checkpoint import Snapshot
-from sisg_spark.rounds.deltas_file import CONTEXT_TYPE, WORD_TYPE, Deltas
+from sisg_spark.rounds.deltas_file import CONTEXT_TYPE, WORD_TYPE, Deltas, Residuals
 from sisg_spark.rounds.index_file import read_index
 from sisg_spark.rounds.metrics import Metrics
 from sisg_spark.rounds.segments import Folder
 from sisg_spark.rounds.update import frozen_ngrams
 from sisg_spark.rounds.weight_files import WeightReader
+
+_COMMON_NGRAMS = 4096  # lost updates grow with the square of a row's uses
 
 
 class Replica:
@@ -37,7 +42,10 @@ class Replica:
         """Hold the contexts of `words`, which are ascending, and the inputs of those that occur."""
         self._shards, self._size = snapshot.run.word_shards, snapshot.run.size
         self._words, self._sources = words, np.flatnonzero(occurrences)
-        rows, count, sizes = self._rows(snapshot, occurrences, metrics)
+        rows, shared, uses, sizes = self._rows(snapshot, occurrences, metrics)
+        common = np.argpartition(uses, max(len(uses) - _COMMON_NGRAMS, 0))[-_COMMON_NGRAMS:]
+        self._common_ngrams, self._common_rows = shared[common], len(self._sources) + common
+        count = len(self._sources) + len(shared)
         self.summed = Summed.of(rows, occurrences, count)
         count += 2 * len(self.summed.words)
         inputs, contexts = (Matrix.zeros(n, self._size.dim) for n in (count, len(words)))
@@ -61,11 +69,27 @@ class Replica:
             copy.add_to(values, local, column)
             self._starts.append((values, local, column, copy))
 
-    def deltas(self, counters: Counters) -> Iterator[tuple[Deltas, Deltas]]:
-        """Yield each shard's deltas of words and of contexts. This uses the weights up."""
+    def subtract_start(self) -> None:
+        """Leave in the row of each word and each context its delta. This uses the weights up."""
         for values, local, column, copy in self._starts:
             copy.add_to(values, local, column, -1)
-        inputs, contexts, rows, sizes, source_rates, target_rates = self.weights
+        inputs, _, rows, sizes, *_ = self.weights
+        times = (sizes - (rows.lengths - 1))[self._sources].astype(np.float32)
+        inputs.values[: len(times)] /= times[:, None]
+
+    def residuals(self) -> Residuals:
+        """Return what the most common n-grams have learnt beyond their words' deltas."""
+        inputs, rows = self.weights.inputs, self.weights.rows
+        places = np.full(len(inputs.values), -1, np.int32)
+        places[self._common_rows] = np.arange(len(self._common_rows))
+        common = Ragged(np.append(0, rows.starts[self._sources + 1]), places.take(rows.values))
+        excess = Matrix.of(-inputs.values[self._common_rows])
+        spread(inputs, 0, np.arange(len(self._sources)), common.filter(common.values >= 0), excess)
+        return Residuals(self._common_ngrams, -excess.values)
+
+    def deltas(self, counters: Counters) -> Iterator[tuple[Deltas, Deltas]]:
+        """Yield each shard's deltas of words and of contexts."""
+        inputs, contexts, _, _, source_rates, target_rates = self.weights
         of_sources = counters.source_curvature * source_rates
         of_targets = counters.target_curvature * target_rates
         columns, sources = range(self._size.dim), self._words[self._sources]
@@ -73,7 +97,6 @@ class Replica:
             own = _positions(sources, shard)
             own = own[of_sources[self._sources[own]] != 0]
             words, summed = self._sources[own], Quantised.of(inputs.values, own, columns, WORD_TYPE)
-            summed.scales[:] /= sizes[words] - (rows.starts[words + 1] - rows.starts[words] - 1)
             targets = _positions(self._words, shard)
             targets = targets[of_targets[targets] != 0]
             moved = Quantised.of(contexts.values, targets, columns, CONTEXT_TYPE)
@@ -84,7 +107,7 @@ class Replica:
 
     def _rows(
         self, snapshot: Snapshot, occurrences: Array, metrics: Metrics
-    ) -> tuple[Ragged, int, Array]:
+    ) -> tuple[Ragged, Array, Array, Array]:
         index = partial(read_index, Folder(snapshot.corpus, metrics), snapshot.derived.index)
         sources, shards = self._words[self._sources], zip(self._shards, index(), strict=True)
         parts = [rows.take(within(sources, shard)) for shard, rows in shards]

@@ -20,7 +20,7 @@ from sisg_spark.kernels.simd import Matrix
 from sisg_spark.kernels.weights import Weights, word_vectors
 from sisg_spark.ragged import Array, divide
 from sisg_spark.rounds.checkpoint import Snapshot
-from sisg_spark.rounds.deltas_file import write_deltas, write_spectra
+from sisg_spark.rounds.deltas_file import write_deltas, write_residuals, write_spectra
 from sisg_spark.rounds.learning_rate import learning_rate
 from sisg_spark.rounds.metrics import Metrics
 from sisg_spark.rounds.progress import post_progress
@@ -43,6 +43,7 @@ class RoundAttempt(NamedTuple):
 
 class WorkerResult(NamedTuple):
     deltas: SegmentFile
+    residuals: SegmentFile | None  # one thread loses no update
     spectra: SegmentFile | None  # one worker samples these for all
     progress: Progress
     metrics: Metrics
@@ -80,14 +81,17 @@ def train_slice(snapshot: Snapshot, attempt: RoundAttempt, worker: int) -> Worke
             )
         report(progress)
 
-        spectra = None
+        files, spectra, residuals = Folder(folder, metrics), None, None
         # The last worker samples for all, since no slice is longer than its own.
         if settings.merge == "curvature" and 0 < worker == run.plan.workers - 1:
             sampled = _second_moments(replica.weights, occurrences, samplers[0], settings.dim)
             found = (Spectrum.of(sampled[t], run.plan.workers) for t in ("contexts", "words"))
-            spectra = write_spectra(Folder(folder, metrics), found)
-        deltas = write_deltas(Folder(folder, metrics), replica.deltas(counters))
-    return WorkerResult(deltas, spectra, progress, metrics)
+            spectra = write_spectra(files, found)
+        replica.subtract_start()
+        deltas = write_deltas(files, replica.deltas(counters))
+        if attempt.threads > 1:
+            residuals = write_residuals(files, replica.residuals(), run.size.blocks)
+    return WorkerResult(deltas, residuals, spectra, progress, metrics)
 
 
 def _read_ids(snapshot: Snapshot, span: range, metrics: Metrics) -> Iterator[Array]:

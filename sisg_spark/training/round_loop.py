@@ -199,10 +199,11 @@ class RoundLoop:
         damping = max(previous.damping / math.sqrt(2), 1.0) if previous else 1.0
         can_redo = snapshot.run.plan.workers > 1 and snapshot.run.settings.merge == "curvature"
         is_last = attempt.number == len(snapshot.run.plan.rounds) - 1
+        deltas = [result.deltas for result in results]
+        residuals = [result.residuals for result in results if result.residuals]
         stages: list[list[Metrics]] = []
         while True:
-            merge = Merge(attempt.folder, results[-1].spectra, damping, is_last)
-            deltas = [result.deltas for result in results]
+            merge = Merge(attempt.folder, results[-1].spectra, residuals, damping, is_last)
             outcome = self._merge(_name(attempt, snapshot.run), snapshot, merge, deltas)
             outcome = outcome._replace(metrics=(stages := stages + outcome.metrics))
             is_ok = outcome.norm < _MAX_NORM and (outcome.loss or 0) < _OVERSHOOT * last_loss

@@ -119,7 +119,8 @@ def test_one_row_may_stand_for_those_that_no_other_word_has():
     ngrams = Ragged.from_lengths(
         whole.sizes - 1, np.int32([row - WORDS for rows in word_rows for row in rows[1:]])
     )
-    rows, count = shared_rows(ngrams, np.full(WORDS, LEAST_SHARED, np.float32), ROWS - WORDS)
+    rows, shared, _ = shared_rows(ngrams, np.full(WORDS, LEAST_SHARED, np.float32), ROWS - WORDS)
+    count = WORDS + len(shared)
     assert WORDS < count < WORDS + len(np.unique(ngrams.values))
     folded = Weights(Matrix.zeros(count, 16), Matrix.of(contexts), rows, *whole[3:])
     folded.inputs.values[:WORDS] = [inputs[own].sum(axis=0) for own in word_rows]

@@ -16,7 +16,7 @@ from sisg_spark.kernels import hogwild
 from sisg_spark.kernels.sampling import negative_probability, slice_negatives
 from sisg_spark.kernels.simd import Matrix
 from sisg_spark.kernels.summed import Summed
-from sisg_spark.kernels.weights import Weights
+from sisg_spark.kernels.weights import Weights, word_vectors
 from sisg_spark.ragged import Ragged
 from sisg_spark.rounds.plan import ModelSize
 from sisg_spark.rounds.workspace import Workspace
@@ -90,6 +90,24 @@ def test_words_alone_carry_what_every_row_would_have_learnt(corpus, tmp_path, mo
     assert np.abs(inputs - start).max() > 0.5
     np.testing.assert_allclose(inputs, full.inputs.values[:, :20], atol=0.03)
     np.testing.assert_allclose(contexts, full.contexts.values[:, :20], atol=0.03)
+
+
+def test_updates_that_threads_lost_stay_lost_in_the_model(corpus, tmp_path, monkeypatch):
+    """The n-grams here lose a tenth of what they learnt, while the words' own rows keep it all."""
+    train, seen = hogwild.train, {}
+
+    def losing(weights, summed, *rest):
+        outcome, words = train(weights, summed, *rest), len(weights.sizes)
+        weights.inputs.values[words:] *= 0.9
+        seen["vectors"] = Matrix.zeros(words, SMALL.dim)
+        word_vectors(weights, np.arange(words, dtype=np.int32), seen["vectors"])
+        return outcome
+
+    monkeypatch.setattr(hogwild, "train", losing)
+    settings = replace(SMALL, epochs=1, threads=2, centre=False, whiten=False)
+    Loop(2).train(corpus, tmp_path / "model", settings)
+    stored = np.stack(pd.read_parquet(tmp_path / "model" / "words")["vector"])
+    np.testing.assert_allclose(stored, seen["vectors"].values[:, : SMALL.dim], atol=0.005)
 
 
 def test_the_manifest_counts_the_bytes_that_move(large_corpus, tmp_path, monkeypatch):
