@@ -28,9 +28,11 @@ class Ragged(NamedTuple):
 
     def take(self, lists: Array) -> "Ragged":
         """Return the given lists, in that order."""
-        first = self.starts[lists]
-        lengths = self.starts[lists + 1] - first
-        return Ragged.from_lengths(lengths, self.values[runs(first, lengths)])
+        first = self.starts.take(lists := lists.astype(np.intp, copy=False))
+        lengths = self.starts[1:].take(lists) - first
+        if (lengths == 1).all():
+            return Ragged(np.arange(len(lists) + 1), self.values.take(first))
+        return Ragged.from_lengths(lengths, self.values.take(runs(first, lengths)))
 
     def filter(self, keep: Array) -> "Ragged":
         """Return the same lists with only the values where `keep` is true."""

@@ -4,7 +4,8 @@ import argparse
 import json
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -54,8 +55,14 @@ def _train(options: argparse.Namespace) -> None:
     started = time.time()
     from sisg_spark.training.early_checks import check_early
 
-    check = partial(check_early, inputs, output, settings)
-    with _session(master, settings, check, verbose=options.verbose) as spark:
+    def warm_up() -> None:
+        from sisg_spark.kernels.warm_up import compiling
+
+        if not settings.dry_run:
+            stack.enter_context(compiling(settings.dim))
+
+    hooks = {"check": partial(check_early, inputs, output, settings), "if_local": warm_up}
+    with ExitStack() as stack, _session(master, settings, options.verbose, **hooks) as spark:
         from sisg_spark.spark.session import submitted_at
         from sisg_spark.spark.training import run_training
         from sisg_spark.training.summary import Summary
@@ -75,7 +82,7 @@ def _sweep(options: argparse.Namespace) -> None:
 
     inputs, output, master, settings = _job(options, SWEEP_RULES)
     sweep = Sweep(options.experiment, settings, read_sets(options))
-    with _session(master, settings, None, verbose=options.verbose) as spark:
+    with _session(master, settings, options.verbose) as spark:
         from sisg_spark.spark.session import locate
         from sisg_spark.spark.training import run_sweep
 
@@ -99,12 +106,10 @@ def _job(
     return inputs or (), output or "model", master, settings
 
 
-def _session(
-    master: str | None, settings: Settings, check: Callable[[str], None] | None, *, verbose: bool
-) -> Any:
+def _session(master: str | None, settings: Settings, verbose: bool, **hooks: Any) -> Any:
     try:
         from sisg_spark.spark.session import open_session
     except ModuleNotFoundError as error:
         raise UsageError(f"Training needs {error.name}. Install it with pip.") from None
     log.debug("Starting Spark.")
-    return open_session(master, catalog=bool(settings.table), verbose=verbose, check=check)
+    return open_session(master, catalog=bool(settings.table), verbose=verbose, **hooks)

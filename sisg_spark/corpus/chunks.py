@@ -176,7 +176,8 @@ def _write_chunk(folder: Location, tokens: Tokens, longest: int) -> InputStats:
         words, counts = words.filter(usable), counts[usable]
     if len(lines.values):
         sentences = _sentences(lines, longest)
-        prints = fingerprints(Ragged(sentences.starts, word_fingerprints(words)[sentences.values]))
+        tokens_prints = word_fingerprints(words).take(sentences.values)
+        prints = fingerprints(Ragged(sentences.starts, tokens_prints))
         contents = {"words": words, "counts": counts, "sentences": sentences, "prints": prints}
         stats.chunks = [save_arrays(folder, "chunk", durable=False, **contents)]
         first = words.take(sentences.values[: min(sentences.starts[1], 12)])

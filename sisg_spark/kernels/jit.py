@@ -39,7 +39,7 @@ def kernel(function: Function) -> Function:
     config: Any = numba.config
     users_choice, code = config.CACHE_DIR, function.__code__
     with contextlib.suppress(UsageError, OSError, RuntimeError):  # then it is compiled each time
-        folder = cache_folder(f"kernels/{_version()}")
+        folder = code_folder()
         # Numba files machine code under its source's path and time, which differ in every
         # container, and for a zip it writes to the home folder. So it is shown a stand-in.
         stand_in = folder / Path(code.co_filename).name
@@ -48,6 +48,10 @@ def kernel(function: Function) -> Function:
         compiled.enable_caching()
     config.CACHE_DIR, function.__code__ = users_choice, code
     return cast(Function, compiled)
+
+
+def code_folder() -> Path:
+    return cache_folder(f"kernels/{_version()}")
 
 
 def has_avx512() -> bool:

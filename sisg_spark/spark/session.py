@@ -27,11 +27,17 @@ from sisg_spark.storage.site_conf import site_conf
 
 @contextlib.contextmanager
 def open_session(
-    master: str | None, *, catalog: bool, verbose: bool, check: Callable[[str], None] | None = None
+    master: str | None,
+    *,
+    catalog: bool,
+    verbose: bool,
+    check: Callable[[str], None] | None = None,
+    if_local: Callable[[], None] | None = None,
 ) -> Iterator[SparkSession]:
     """Join the JVM of spark-submit, or start one. Spark logs only if `verbose`.
 
     `check` is called with fs.defaultFS as soon as that is known, before Spark itself starts.
+    So is `if_local`, where this machine will be the one executor.
     """
     check_versions()
     if remote := _remote(master):
@@ -59,6 +65,8 @@ def open_session(
         conf.setAppName("sisg train")
     if is_local(conf.get("spark.master") or ""):
         _tune_for_one_machine(conf)
+        if if_local:
+            if_local()
     try:
         spark = SparkSession.builder.config(conf=conf).getOrCreate()
     except Exception as error:

@@ -1,9 +1,13 @@
 """Arrow strings as flat bytes, and 64-bit fingerprints of words and sentences."""
 
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 
 from sisg_spark.ragged import Array, Ragged, runs
+
+_BATCH = 1 << 15  # values, which stay in cache
 
 
 def to_bytes(strings: pa.Array) -> Ragged:
@@ -49,12 +53,17 @@ def fingerprints(lists: Ragged) -> Array:
 
     The held-out sentences are chosen by this value, so it must never change.
     """
-    terms = runs(1, lists.lengths).view(np.uint64)
-    terms *= np.uint64(0x9E3779B97F4A7C15)
-    terms += lists.values
-    sums = np.zeros(len(terms) + 1, np.uint64)
-    np.cumsum(_mix(terms), out=sums[1:])
-    return _mix(np.diff(sums[lists.starts]))
+    starts, values = lists
+    sums = np.zeros(len(starts) - 1, np.uint64)
+    firsts = np.searchsorted(starts, range(0, starts[-1], _BATCH))
+    for first, stop in pairwise([*firsts, len(sums)]):
+        lengths = np.diff(edges := starts[first : stop + 1])
+        terms = runs(1, lengths).view(np.uint64)
+        terms *= np.uint64(0x9E3779B97F4A7C15)
+        terms += values[edges[0] : edges[-1]]
+        filled = np.flatnonzero(lengths)
+        sums[first + filled] = np.add.reduceat(_mix(terms), edges[filled] - edges[0])
+    return _mix(sums)
 
 
 def _mix(values: Array) -> Array:

@@ -73,5 +73,5 @@ def test_a_second_job_from_a_zip_compiles_nothing(machine, corpus, tmp_path):
         return {file: file.stat().st_mtime_ns for file in kept}
 
     compiled = train(tmp_path / "first")
-    assert any("learn_from_tokens" in file.name for file in compiled)
+    assert any("learn_block" in file.name for file in compiled)
     assert train(tmp_path / "second") == compiled

@@ -1,0 +1,48 @@
+"""Compiling the training kernel into this machine's cache, in a process beside Spark's start."""
+
+import contextlib
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from sisg_spark.errors import UsageError
+from sisg_spark.kernels import hogwild
+from sisg_spark.kernels.jit import code_folder
+from sisg_spark.kernels.sampling import Distribution, Sampler, SamplingOptions
+from sisg_spark.kernels.simd import Matrix, padded
+from sisg_spark.kernels.summed import Summed
+from sisg_spark.kernels.weights import Weights
+from sisg_spark.ragged import Ragged
+
+
+@contextlib.contextmanager
+def compiling(dim: int) -> Iterator[None]:
+    """Whatever is not ready in time, or fails, is compiled by the task that needs it."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(UsageError, OSError):
+            if not _done(dim).exists():
+                # Not a thread: it would hold the GIL, and LLVM cannot be stopped when Python exits.
+                command = [sys.executable, "-P", "-m", __name__, str(dim)]
+                process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+                stack.callback(process.kill)
+        yield
+
+
+def _done(dim: int) -> Path:
+    return code_folder() / f"warm-{padded(dim)}"
+
+
+def _train_on_one_word(dim: int) -> None:
+    one = np.ones(1, np.int32)
+    rows = Ragged.from_lengths(one, one - 1)
+    weights = Weights.at_one_rate(Matrix.zeros(1, dim), Matrix.zeros(1, dim), rows, one)
+    sampler = Sampler.start(SamplingOptions(False, 1, 1), Distribution.of(one, 0), [0])
+    hogwild.train(weights, Summed.of(rows, one, 1), [hogwild.Block(one - 1, (0.0, 0.0))], [sampler])
+
+
+if __name__ == "__main__":
+    _train_on_one_word(int(sys.argv[1]))
+    _done(int(sys.argv[1])).touch()
