@@ -151,7 +151,7 @@ class Settings:
         "How the workers' deltas are combined. A plain mean loses quality.",
         choices=("curvature", "mean"))
     negative_reuse: int | None = setting(None, WORKERS, int,
-        "How many words share each draw of negatives. 1 is the paper's; 8 is twice as fast.",
+        "How many words share each draw of negatives. The paper has 1; more speeds skip-gram up.",
         1, 64, unset="auto")
 
     table: str | None = setting(None, INPUT, str,

@@ -4,8 +4,7 @@ import argparse
 import json
 import logging
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -56,13 +55,12 @@ def _train(options: argparse.Namespace) -> None:
     from sisg_spark.training.early_checks import check_early
 
     def warm_up() -> None:
-        from sisg_spark.kernels.warm_up import compiling
+        from sisg_spark.training.warm_up import start_compiling
 
-        if not settings.dry_run:
-            stack.enter_context(compiling(settings.dim))
+        start_compiling(settings)
 
-    hooks = {"check": partial(check_early, inputs, output, settings), "if_local": warm_up}
-    with ExitStack() as stack, _session(master, settings, options.verbose, **hooks) as spark:
+    check = partial(check_early, inputs, output, settings)
+    with _session(master, settings, check, warm_up, verbose=options.verbose) as spark:
         from sisg_spark.spark.session import submitted_at
         from sisg_spark.spark.training import run_training
         from sisg_spark.training.summary import Summary
@@ -82,7 +80,7 @@ def _sweep(options: argparse.Namespace) -> None:
 
     inputs, output, master, settings = _job(options, SWEEP_RULES)
     sweep = Sweep(options.experiment, settings, read_sets(options))
-    with _session(master, settings, options.verbose) as spark:
+    with _session(master, settings, verbose=options.verbose) as spark:
         from sisg_spark.spark.session import locate
         from sisg_spark.spark.training import run_sweep
 
@@ -106,10 +104,19 @@ def _job(
     return inputs or (), output or "model", master, settings
 
 
-def _session(master: str | None, settings: Settings, verbose: bool, **hooks: Any) -> Any:
+def _session(
+    master: str | None,
+    settings: Settings,
+    check: Callable[[str], None] | None = None,
+    if_local: Callable[[], None] | None = None,
+    *,
+    verbose: bool,
+) -> Any:
     try:
         from sisg_spark.spark.session import open_session
     except ModuleNotFoundError as error:
         raise UsageError(f"Training needs {error.name}. Install it with pip.") from None
     log.debug("Starting Spark.")
-    return open_session(master, catalog=bool(settings.table), verbose=verbose, **hooks)
+    return open_session(
+        master, catalog=bool(settings.table), verbose=verbose, check=check, if_local=if_local
+    )

@@ -20,7 +20,7 @@ class Copies(NamedTuple):
     chunks: list[str]
     tasks: int
 
-    def count(self, numbers: Iterable[int]) -> Iterator[tuple[int, pa.Table]]:
+    def by_sentence(self, numbers: Iterable[int]) -> Iterator[tuple[int, pa.Table]]:
         """Bring together how often each chunk has a sentence."""
         for batch in batched(map(self._counts, numbers)):
             yield from partitioned(batch, batch["fingerprint"].to_numpy(), self.tasks)

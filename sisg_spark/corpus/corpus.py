@@ -61,7 +61,7 @@ class Corpus:
         chunks, tasks = self.stats.chunks, len(self.chunk_groups())
         copies = Copies(self.folder, chunks, tasks)
         mappers = [
-            Mapper(copies.count, tasks),
+            Mapper(copies.by_sentence, tasks),
             Mapper(copies.share_out, tasks),
             Mapper(lambda rows: shuffle.by_part(encode(copies.numbered(rows))), shuffle.partitions),
         ]

@@ -31,7 +31,7 @@ def batched(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(waiting)
 
 
-def summed(tables: Iterable[pa.Table], key: str, sums: list[str]) -> pa.Table:
+def sum_by(tables: Iterable[pa.Table], key: str, sums: list[str]) -> pa.Table:
     """Return a row for each string in `key`. Columns that are not `sums` must follow from it.
 
     Arrow's group_by is several times slower on large strings.

@@ -42,7 +42,9 @@ class Shuffle(NamedTuple):
     def by_part(self, sentences: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
         """Send rows of (fingerprint, copy, copies, ids) to their parts, as (part, place, ids)."""
         for batch in batched(sentences):
-            prints, copy, copies = (batch[name].to_numpy() for name in batch.column_names[:3])
+            prints, copy, copies = (
+                batch[name].to_numpy() for name in ("fingerprint", "copy", "copies")
+            )
             lengths = pc.binary_length(batch["ids"]).to_numpy() // 4
             hashes = (prints >> np.uint64(1)).view(np.int64)
             is_held = (hashes < self.hash_limit) & ((copies - 1) * lengths <= self.most_repeated)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sisg_spark.corpus.partitioning import batched, partitioned, summed
+from sisg_spark.corpus.partitioning import batched, partitioned, sum_by
 from sisg_spark.ragged import Array, Ragged, steps
 from sisg_spark.storage.arrays import ArrayFile, save_arrays
 from sisg_spark.storage.location import Location
@@ -67,7 +67,7 @@ def partial_counts(
     files = (ArrayFile(folder / name) for name in chunks)
     tables = (pa.table([f.strings("words"), f.array("counts")], schema=_COUNTS) for f in files)
     for batch in batched(tables):
-        counts = summed([batch], "word", ["count"])
+        counts = sum_by([batch], "word", ["count"])
         keys = word_fingerprints(counts["word"].combine_chunks())
         yield from partitioned(counts, keys, partitions)
 
@@ -78,7 +78,7 @@ def frequent_words(
     """Add up partial counts. Send on the words that occur `least` times, or are `known`."""
     totals = _COUNTS.empty_table()
     for batch in batched(counts):
-        totals = summed([totals, batch], "word", ["count"])
+        totals = sum_by([totals, batch], "word", ["count"])
     is_kept = totals["count"].to_numpy() >= least
     if known:
         is_kept |= read_lexicon(known).find(totals["word"].combine_chunks()) != UNKNOWN
@@ -111,7 +111,7 @@ def _with_known(table: pa.Table, known: Location, max_vocab: int | None) -> pa.T
     new = table.filter(is_known | (np.arange(len(table)) < (max_vocab or len(table))))
     new = new.append_column("new_count", new["count"])
     old = pa.table([lexicon.words, earlier, np.zeros_like(earlier)], schema=new.schema)
-    both = summed([old, new], "word", ["count", "new_count"])
+    both = sum_by([old, new], "word", ["count", "new_count"])
     return both.sort_by(_RANKING)
 
 
@@ -147,7 +147,7 @@ def count_ngrams(folder: Location, words: Words, subwords: Subwords, buckets: ra
         }
         partial.append(pa.table(columns))
         uses += len(ours)
-    table = summed(partial, "ngram", ["count", "words"])
+    table = sum_by(partial, "ngram", ["count", "words"])
     table = table.sort_by([("bucket", "ascending"), ("ngram", "ascending")])
     numbers = {name: table[name].to_numpy() for name in ("count", "words", "bucket")}
     reached, sharing = np.unique(numbers["bucket"], return_counts=True)

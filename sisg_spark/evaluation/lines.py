@@ -26,7 +26,10 @@ def read_lines(file: Location, encoding: str) -> list[tuple[int, str]]:
         raise UsageError(f"{file} is over 64 MB, too large to be an evaluation set.")
     content, invalid = to_utf8(content, own)
     if invalid:  # in a set, even one wrong letter would change a score
-        raise UsageError(f"{file} is not {encoding}. Name its encoding with --encoding.")
+        raise UsageError(
+            f"{file} is not {encoding}. "
+            "Name its encoding with --encoding (in a sweep, --set-encoding)."
+        )
     text = content.decode("utf-8-sig")
     return list(enumerate(re.split(r"\r\n?|\n", text.rstrip("\x1a")), 1))
 

@@ -9,7 +9,14 @@ import numpy as np
 
 from sisg_spark.kernels.jit import kernel
 from sisg_spark.kernels.minibatch import Minibatch
-from sisg_spark.kernels.sampling import Examples, Sampler, draw_examples, subsample
+from sisg_spark.kernels.sampling import (
+    MINIBATCHES,
+    SOURCES,
+    Examples,
+    Sampler,
+    draw_examples,
+    subsample,
+)
 from sisg_spark.kernels.sgd import learn
 from sisg_spark.kernels.summed import Summed, due, settle
 from sisg_spark.kernels.weights import Counters, Weights
@@ -100,10 +107,10 @@ def _learn_block(
     while True:
         rate = first + (last - first) * min(position / max(len(words), 1), 1)
         position = draw_examples(words, position, sampler, buffer)
-        if not buffer.size[0]:
+        if not buffer.size[MINIBATCHES]:
             return
         learn(trained, buffer, rate, counters, batch)
-        sources = buffer.sources[: buffer.size[1]]
+        sources = buffer.sources[: buffer.size[SOURCES]]
         settle(weights, summed, sources[: due(summed, sources, sampler)])
 
 

@@ -20,11 +20,12 @@ def draw_held_out(
     tokens: Array, options: SamplingOptions, distribution: Distribution
 ) -> tuple[Examples, Array, Array]:
     """Return examples from `tokens`, and the words that their sources and targets number."""
+    options = options._replace(reuse=1)
     sampler = Sampler.start(options, distribution, [_SEED])
     buffer = Examples.buffer(options, MAX_TARGETS // (1 + options.negatives))
     sampling.draw_examples(tokens[: sampling.subsample(tokens, sampler)], 0, sampler, buffer)
     minibatches, sources, targets, negatives = (
-        array[:filled] for array, filled in zip(buffer[:4], buffer.size, strict=False)
+        array[:filled] for array, filled in zip(buffer[:4], buffer.size, strict=True)
     )
     shared = negatives.reshape(-1)[:_DISTINCT_NEGATIVES]
     targets = np.append(targets, np.random.default_rng(_SEED).choice(shared, negatives.shape))
@@ -37,7 +38,7 @@ def draw_held_out(
         sources.astype(np.int32),
         true_words,
         drawn.reshape(negatives.shape),
-        *buffer[4:],
+        buffer.size,
     )
     return examples, source_words, target_words
 

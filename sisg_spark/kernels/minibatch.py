@@ -25,16 +25,17 @@ class Minibatch(NamedTuple):
     gains: Matrix  # a tile, which first holds the scores
     curvature: Matrix  # a tile, of this step
     summed_curvature: Matrix  # a tile, of all steps so far
-    sums: Matrix  # a lane each: the loss, and the curvature of the step's negatives
+    losses: Matrix  # a lane, summed over the examples and the steps
+    shared_curvature: Matrix  # a lane, summed over the examples
     signs: Matrix
     queue: Array  # int32: the input rows of the next minibatch, to be prefetched
 
     @staticmethod
     def of(weights: Weights, examples: int) -> "Minibatch":
-        vectors = [Matrix.zeros(examples, weights.contexts.values.shape[1]) for _ in range(2)]
+        h, before = (Matrix.zeros(examples, weights.contexts.values.shape[1]) for _ in range(2))
         rates, queue = np.zeros(examples, np.float32), np.zeros(_QUEUE, np.int32)
-        tiles = [tile(examples) for _ in range(3)]
-        return Minibatch(*vectors, rates, *tiles, tile(4), _signs(), queue)
+        tiles = tile(examples), tile(examples), tile(examples)
+        return Minibatch(h, before, rates, *tiles, tile(2), tile(2), _signs(), queue)
 
 
 def _signs() -> Matrix:
@@ -76,13 +77,13 @@ def finish(
         for word in words:
             counters.source_curvature[np.uint32(word)] += curvature / np.float32(each)
     for lane in range((size + 1) // 2):
-        store(batch.summed_curvature, lane, zero_row(batch.sums))
+        store(batch.summed_curvature, lane, zero_row(batch.losses))
 
 
 @step
 def take_loss(batch: Minibatch) -> float:
-    loss: float = dot(load(batch.sums, 0), zero_row(batch.sums) + _ONE)
-    store(batch.sums, 0, zero_row(batch.sums))
+    loss: float = dot(load(batch.losses, 0), zero_row(batch.losses) + _ONE)
+    store(batch.losses, 0, zero_row(batch.losses))
     return loss
 
 
@@ -106,7 +107,7 @@ def to_gains(
             for example in range(size):
                 if true_words[example] == negatives[j]:
                     gains.values[example, 1 + j] = -_SCORE_LIMIT
-    losses, shared = load(batch.sums, 0), zero_row(batch.sums)
+    losses, shared = load(batch.losses, 0), zero_row(batch.losses)
     kind = 2 * (has_true * (NEGATIVES + 1) + len(negatives))
     for lane in range((size + 1) // 2):
         signs = load(batch.signs, kind + (2 * lane + 1 == size))
@@ -117,10 +118,10 @@ def to_gains(
         store(batch.curvature, lane, curvature)
         store(batch.summed_curvature, lane, load(batch.summed_curvature, lane) + curvature)
         losses, shared = losses + counted * loss, shared + curvature
-    store(batch.sums, 0, losses)
-    store(batch.sums, 1, shared)
+    store(batch.losses, 0, losses)
+    store(batch.shared_curvature, 0, shared)
     for j in range(len(negatives)):
-        both = batch.sums.values[2, 1 + j] + batch.sums.values[3, 1 + j]
+        both = batch.shared_curvature.values[0, 1 + j] + batch.shared_curvature.values[1, 1 + j]
         counters.target_curvature[np.uint32(negatives[j])] += both
     for example in range(size):
         word, own = np.uint32(true_words[example]), gains.values[example]

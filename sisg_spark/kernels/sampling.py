@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sisg_spark.kernels.jit import kernel, step
+from sisg_spark.kernels.simd import unshared
 from sisg_spark.ragged import Array
 from sisg_spark.text.lexicon import SENTENCE_END
 
 LEAST_DRAWS = 30  # for which a word's context row is worth holding only to be a negative
 _BATCH_PAIRS = 1024
-_OWN_CACHE_LINES = 32  # pads a few hot numbers, so that no two threads write to one cache line
+MINIBATCHES, SOURCES, TARGETS, STEPS = range(4)  # the places in `Examples.size`
 _CERTAIN = 2**32 - 1  # chances are uint32 thresholds
 
 
@@ -81,12 +82,14 @@ class Sampler(NamedTuple):
     options: SamplingOptions
     distribution: Distribution
     state: Array  # uint64: the generator
+    waiting: Array  # int32: by width, how many windows wait for a minibatch, and then each
 
     @staticmethod
     def start(options: SamplingOptions, distribution: Distribution, seed: list[int]) -> "Sampler":
-        state = np.zeros(_OWN_CACHE_LINES, np.uint64)
+        state = unshared(1, np.uint64)
         state[:1] = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-        return Sampler(options, distribution, state)
+        waiting = np.zeros((2 * options.window + 1, options.reuse + 1, 2), np.int32)
+        return Sampler(options, distribution, state, waiting)
 
 
 class Examples(NamedTuple):
@@ -101,7 +104,6 @@ class Examples(NamedTuple):
     targets: Array  # int32 true words: by minibatch, then by step, then by example
     negatives: Array  # int32 (steps, negatives)
     size: Array  # how much of each of these four is filled
-    waiting: Array  # int32: by width, how many windows wait for a minibatch, and then each
 
     @staticmethod
     def buffer(options: SamplingOptions, pairs: int = _BATCH_PAIRS) -> "Examples":
@@ -112,8 +114,7 @@ class Examples(NamedTuple):
             sources=np.zeros(room, np.int32),
             targets=np.zeros(room, np.int32),
             negatives=np.zeros((pairs + widest, options.negatives), np.int32),
-            size=np.zeros(_OWN_CACHE_LINES, np.int64),
-            waiting=np.zeros((widest + 1, options.reuse + 1, 2), np.int32),
+            size=unshared(4, np.int64),
         )
 
 
@@ -138,15 +139,15 @@ def draw_examples(words: Array, position: int, sampler: Sampler, buffer: Example
     for i in range(4):
         size[i] = 0
     room = len(buffer.targets) - widest * options.reuse
-    while position < len(words) + widest and max(size[1], size[2]) <= room:
+    while position < len(words) + widest and max(size[SOURCES], size[TARGETS]) <= room:
         width = position - len(words) + 1
         if position < len(words):
-            width = _wait(words, position, 1 + _below(sampler, options.window), buffer.waiting)
-        count = buffer.waiting[width, 0, 0]
+            width = _wait(words, position, 1 + _below(sampler, options.window), sampler.waiting)
+        count = sampler.waiting[width, 0, 0]
         if width and count >= (options.reuse if position < len(words) else 1):
-            _add_minibatch(words, width, options.cbow, buffer)
+            _add_minibatch(words, width, sampler, buffer)
         position += 1
-    for turn in range(size[3]):
+    for turn in range(size[STEPS]):
         for j in range(options.negatives):
             buffer.negatives[turn, j] = _negative(sampler)
     return position
@@ -166,23 +167,24 @@ def _wait(words: Array, position: int, reach: int, waiting: Array) -> int:
 
 
 @step
-def _add_minibatch(words: Array, width: int, cbow: bool, buffer: Examples) -> None:
-    size, count = buffer.size, buffer.waiting[width, 0, 0]
+def _add_minibatch(words: Array, width: int, sampler: Sampler, buffer: Examples) -> None:
+    cbow, waiting = sampler.options.cbow, sampler.waiting
+    size, count = buffer.size, waiting[width, 0, 0]
     each, steps = (width, 1) if cbow else (1, width)
-    sources, targets = buffer.sources[size[1] :], buffer.targets[size[2] :]
+    sources, targets = buffer.sources[size[SOURCES] :], buffer.targets[size[TARGETS] :]
     centres, around = (targets, sources) if cbow else (sources, targets)
     across, along = (width, 1) if cbow else (1, count)
     for example in range(count):
-        centre, first = buffer.waiting[width, example + 1, 0], buffer.waiting[width, example + 1, 1]
+        centre, first = waiting[width, example + 1, 0], waiting[width, example + 1, 1]
         centres[example] = words[centre]
         for j in range(width):
             other = first + j + (first + j >= centre)
             around[np.uint64(example * across + j * along)] = words[np.uint64(other)]
-    shape = buffer.minibatches[size[0]]
+    shape = buffer.minibatches[size[MINIBATCHES]]
     shape[0], shape[1], shape[2] = count, each, steps
     for i, added in enumerate((1, count * each, count * steps, steps)):
         size[i] += added
-    buffer.waiting[width, 0, 0] = 0
+    waiting[width, 0, 0] = 0
 
 
 @kernel

@@ -19,7 +19,7 @@ import numpy as np
 
 from sisg_spark.kernels.jit import kernel, step
 from sisg_spark.kernels.minibatch import Minibatch, begin, finish, take_loss, to_gains
-from sisg_spark.kernels.sampling import Examples
+from sisg_spark.kernels.sampling import MINIBATCHES, SOURCES, STEPS, TARGETS, Examples
 from sisg_spark.kernels.simd import LANE, prefetch, prefetch_number
 from sisg_spark.kernels.tiles import NEGATIVES, exchange, score
 from sisg_spark.kernels.weights import Counters, Weights
@@ -37,7 +37,7 @@ def learn(
     Prefetches are spread among the arithmetic, since the processor stalls on many in a row.
     """
     source = pair = turn = 0
-    minibatches, contexts = examples.minibatches[: examples.size[0]], weights.contexts
+    minibatches, contexts = examples.minibatches[: examples.size[MINIBATCHES]], weights.contexts
     vectors, gains, rates = batch.vectors, batch.gains, weights.target_rates
     _prefetch_numbers(weights, examples, counters)
     for i, (size, each, steps) in enumerate(minibatches):
@@ -45,15 +45,15 @@ def learn(
         source += size * each
         coming = minibatches[i + 1, 0] * minibatches[i + 1, 1] if i + 1 < len(minibatches) else 0
         queued = _queue_rows(weights, examples.sources[source : source + coming], batch.queue)
-        quota, fetched = np.uint32(queued) // np.uint32(size * steps) + 1, 0
+        quota, fetched = int(np.uint32(queued) // np.uint32(size * steps)) + 1, 0
         begin(batch, weights, sources, size, each)
         for _ in range(steps):
             words = examples.targets[pair : pair + size]
-            later = examples.negatives[min(turn + _AHEAD, examples.size[3] - 1)]
+            later = examples.negatives[min(turn + _AHEAD, examples.size[STEPS] - 1)]
             for first in range(0, len(later), NEGATIVES):
                 negatives = examples.negatives[turn, first : first + NEGATIVES]
                 for example in range(size):
-                    at = min(pair + _AHEAD * size + example, examples.size[2] - 1)
+                    at = min(pair + _AHEAD * size + example, examples.size[TARGETS] - 1)
                     prefetch(contexts, examples.targets[at])
                     for _ in range(min(quota, queued - fetched)):
                         prefetch(weights.inputs, batch.queue[fetched])
@@ -66,7 +66,7 @@ def learn(
                     exchange(contexts, words, negatives, vectors, gains, rates, part)
             pair, turn = pair + size, turn + 1
         finish(batch, weights, sources, size, each, counters)
-    counters.totals[0] += take_loss(batch)
+        counters.totals[0] += take_loss(batch)
     counters.totals[1] += pair
 
 
@@ -83,14 +83,14 @@ def _queue_rows(weights: Weights, words: Array, queue: Array) -> int:
 
 @step
 def _prefetch_numbers(weights: Weights, examples: Examples, counters: Counters) -> None:
-    for word in examples.sources[: examples.size[1]]:
+    for word in examples.sources[: examples.size[SOURCES]]:
         prefetch_number(weights.rows.values, weights.rows.starts[word])
         prefetch_number(weights.sizes, word)
         prefetch_number(weights.source_rates, word)
         prefetch_number(counters.source_curvature, word)
         prefetch_number(weights.target_rates, word)
         prefetch_number(counters.target_curvature, word)
-    for turn in range(examples.size[3]):
+    for turn in range(examples.size[STEPS]):
         for word in examples.negatives[turn]:
             prefetch_number(weights.target_rates, word)
             prefetch_number(counters.target_curvature, word)

@@ -48,6 +48,11 @@ class Matrix(NamedTuple):
         return table
 
 
+def unshared(count: int, kind: type) -> Array:
+    """Return a few zeros in cache lines of their own, which one thread may write often."""
+    return np.zeros(count + 4 * LANE, kind)[2 * LANE : 2 * LANE + count]
+
+
 def padded(dim: int) -> int:
     return -(-dim // LANE) * LANE
 
@@ -75,10 +80,7 @@ def _split(builder: Any, row: Any) -> list[Any]:
 def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     """Return a pointer to each lane of the row that (table, index, ...) names."""
     row = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    return _lanes_at(context, builder, signature.args[0], arguments[0], row)
-
-
-def _lanes_at(context: Any, builder: Any, kind: Any, table: Any, row: Any) -> list[Any]:
+    kind, table = signature.args[0], arguments[0]
     values = context.make_array(kind[0])(context, builder, builder.extract_value(table, 0))
     lanes = _row_of(kind).lanes
     first = builder.bitcast(values.data, _LANE_TYPE.as_pointer())
@@ -88,7 +90,7 @@ def _lanes_at(context: Any, builder: Any, kind: Any, table: Any, row: Any) -> li
 
 def row_width(table: Any) -> int:
     """Return the floats in a row, from the Numba type of a `Matrix`."""
-    return LANE * len(table[1])
+    return LANE * _row_of(table).lanes
 
 
 def multiply_add(builder: Any, total: Any, a: Any, b: Any) -> Any:
@@ -96,7 +98,7 @@ def multiply_add(builder: Any, total: Any, a: Any, b: Any) -> Any:
     return product if total is None else builder.fadd(total, product, flags=_FUSE)
 
 
-def summed(builder: Any, vectors: list[Any]) -> Any:
+def horizontal_sums(builder: Any, vectors: list[Any]) -> Any:
     """Return a vector whose j-th number is the sum of `vectors[j]`, and whose others are zero.
 
     Each step adds the halves of two vectors at once, so six sums cost little more than one.
@@ -116,7 +118,7 @@ def pick(builder: Any, a: Any, b: Any, positions: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.VectorType(_INT, len(positions))(positions))
 
 
-def spread(builder: Any, number: Any, floats: int = LANE) -> Any:
+def broadcast(builder: Any, number: Any, floats: int = LANE) -> Any:
     first = builder.insert_element(_LANE_TYPE(None), number, _INT(0))
     return pick(builder, first, first, [0] * floats)
 
@@ -181,7 +183,7 @@ def dot(_: Any, left: Any, right: Any) -> Any:
         total = None
         for a, b in zip(*(_split(builder, row) for row in arguments), strict=True):
             total = multiply_add(builder, total, a, b)
-        return builder.extract_element(summed(builder, [total]), _INT(0))
+        return builder.extract_element(horizontal_sums(builder, [total]), _INT(0))
 
     return types.float32(left, right), emit
 
@@ -193,7 +195,7 @@ def clip(_: Any, row: Any, low: Any, high: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = _split(builder, arguments[0])
         for beyond, number in zip("<>", arguments[1:], strict=True):
-            bound = spread(builder, number)
+            bound = broadcast(builder, number)
             lanes = [
                 builder.select(builder.fcmp_ordered(beyond, x, bound), bound, x) for x in lanes
             ]
@@ -212,7 +214,7 @@ def _define(operation: Any, instruction: str) -> None:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = signature.return_type.lanes
         left, right = (
-            [spread(builder, side)] * lanes if kind == types.float32 else _split(builder, side)
+            [broadcast(builder, side)] * lanes if kind == types.float32 else _split(builder, side)
             for kind, side in zip(signature.args, arguments, strict=True)
         )
         apply = getattr(builder, instruction)

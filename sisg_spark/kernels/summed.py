@@ -52,7 +52,7 @@ def settle(weights: Weights, summed: Summed, words: Array) -> None:
         row, size = summed.rows.values[summed.rows.starts[word]], np.float32(weights.sizes[word])
         now = load(weights.inputs, row)
         delta = now - load(weights.inputs, row + 1)
-        store(weights.inputs, row + 1, now)  # at once, so that no other thread takes it too
+        store(weights.inputs, row + 1, now)  # at once, so that another thread seldom takes it too
         share = np.float32(1) / (size * weights.source_rates[word])
         add_to_rows(weights, words[i : i + 1], share * delta)
         drift = size * mean_row(weights, words[i : i + 1]) - load(weights.inputs, row + 1)

@@ -13,7 +13,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from sisg_spark.kernels.jit import has_avx512
-from sisg_spark.kernels.simd import LANE, Matrix, multiply_add, pick, row_width, spread, summed
+from sisg_spark.kernels.simd import (
+    LANE,
+    Matrix,
+    broadcast,
+    horizontal_sums,
+    multiply_add,
+    pick,
+    row_width,
+)
 
 NEGATIVES = 5  # the paper's number. With their deltas they fill AVX2's 16 registers.
 # A tile's columns: the true word, the negatives, and two that `exchange` needs beside the gains.
@@ -96,7 +104,7 @@ def score(
             h = of.load(vector, column, floats)
             for j, row in enumerate(rows):
                 totals[j] = multiply_add(builder, totals[j], h, of.load(row, column, floats))
-        sums = summed(builder, totals)
+        sums = horizontal_sums(builder, totals)
         of.store(of.tile(arguments[5]), _INDEX(0), pick(builder, sums, sums, [*range(COLUMNS)]))
 
     return types.void(contexts, words, negatives, vectors, scores, types.int64), emit
@@ -124,7 +132,7 @@ def exchange(
         zeros = ir.VectorType(ir.FloatType(), floats)(None)
 
         def number(first: Any, at: Any) -> Any:
-            return spread(builder, builder.load(builder.gep(first, [at])), floats)
+            return broadcast(builder, builder.load(builder.gep(first, [at])), floats)
 
         for offset in range(0, LANE, floats):
             column = builder.add(builder.mul(arguments[6], _INDEX(LANE)), _INDEX(offset))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sisg_spark.kernels.jit import kernel, step
-from sisg_spark.kernels.simd import Matrix, load, store, zero_row
+from sisg_spark.kernels.simd import Matrix, load, store, unshared, zero_row
 from sisg_spark.ragged import Array, Ragged
 
 Vector = Any  # a value of simd.py, which exists only in compiled code
@@ -40,7 +40,7 @@ class Counters(NamedTuple):
     @staticmethod
     def zeros(words: int) -> "Counters":
         source, target = np.zeros((2, words), np.float32)
-        return Counters(source, target, np.zeros(32)[:2])
+        return Counters(source, target, unshared(2, np.float64))
 
 
 @kernel

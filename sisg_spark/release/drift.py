@@ -131,9 +131,7 @@ def measure_drift(old: StoredModel, new: StoredModel, sets: Sets) -> Drift:
 
 
 def _missing(having: Vectors, lacking: Vectors) -> Missing:
-    counts = having.arrays.counts
-    if not counts.any():  # a .vec has none, so assume Zipf's law
-        counts = 1 / np.arange(1, len(counts) + 1)
+    counts = having.counts
     positions = np.flatnonzero(lacking.lexicon.find(having.lexicon.words) == UNKNOWN)
     examples = having.lexicon.words.take(positions[:_EXAMPLES]).to_pylist()
     return Missing(len(positions), float(counts[positions].sum() / counts.sum()), examples)

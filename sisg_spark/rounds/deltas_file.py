@@ -1,7 +1,7 @@
 """The files of a round's deltas. Their rows are the touched words of a shard, from its start.
 
 deltas-*     a worker's:  for each shard, the deltas of its words, and those of their contexts
-residuals-*  a worker's with several threads: for each block, some n-grams and their residuals
+residuals-*  some n-grams and their residuals: those of a worker with several threads, or of all
 spectra-*    one worker's, for all: the spectrum that the inputs meet, and the one that contexts do
 totals-*     a shard's:   the words and their summaries; then their summed deltas, block by block
 
@@ -51,14 +51,20 @@ def read_deltas(folder: Folder, shard: int, dim: int, file: SegmentFile) -> list
     ]
 
 
-def write_residuals(folder: Folder, residuals: Residuals, blocks: list[range]) -> SegmentFile:
-    ngrams, values = residuals.ngrams.astype("<i4"), residuals.values
-    return folder.write("residuals", ((ngrams, values[:, b.start : b.stop]) for b in blocks))
+def write_residuals(folder: Folder, residuals: Residuals) -> SegmentFile:
+    return folder.write("residuals", [(residuals.ngrams.astype("<i4"), residuals.values)])
 
 
-def read_residuals(folder: Folder, block: int, width: int, file: SegmentFile) -> Residuals:
-    ngrams, values = folder.read(file, block)
-    return Residuals(ngrams.view("<i4"), values.view("<f4").reshape(-1, width))
+def read_residuals(folder: Folder, dim: int, files: list[SegmentFile]) -> Residuals:
+    """Return the sum of those in `files`."""
+    total = Residuals(np.zeros(0, np.int32), np.zeros((0, dim), np.float32))
+    for ngrams, values in folder.fetch(lambda file: folder.read(file, 0), files):
+        both = np.union1d(total.ngrams, ngrams := ngrams.view("<i4"))
+        sums = np.zeros((len(both), dim), np.float32)
+        sums[np.searchsorted(both, total.ngrams)] = total.values
+        sums[np.searchsorted(both, ngrams)] += values.view("<f4").reshape(-1, dim)
+        total = Residuals(both, sums)
+    return total
 
 
 def write_spectra(folder: Folder, spectra: Iterable[Spectrum]) -> SegmentFile:

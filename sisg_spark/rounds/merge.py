@@ -32,6 +32,7 @@ class Merge(NamedTuple):
 class Merged(NamedTuple):
     files: list[SegmentFile]
     totals: list[SegmentFile]
+    residuals: list[SegmentFile]  # one file for all the workers', if they have any
     squared_length: float  # summed over the rows
     metrics: Metrics
 
@@ -41,10 +42,13 @@ def merge_contexts(
 ) -> Merged:
     """Merge some shards of the contexts, and sum the deltas of their words for `merge_inputs`."""
     run, dim = snapshot.run, snapshot.run.size.dim
-    files, totals, squared_length = [], [], 0.0
+    files, totals, residuals, squared_length = [], [], [], 0.0
     with Metrics().timing("seconds") as metrics:
         reader, writer = WeightReader(snapshot, metrics), _writer(snapshot, merge, metrics)
         spectra = deltas_file.read_spectra(writer.folder, merge.spectra, dim)
+        if merge.residuals and 0 in shards:
+            total = deltas_file.read_residuals(writer.folder, dim, merge.residuals)
+            residuals.append(deltas_file.write_residuals(writer.folder, total))
         for shard in shards:
             words = run.word_shards[shard]
             sums = [(Matrix.zeros(len(words), dim), _summaries(len(words))) for _ in spectra]
@@ -68,7 +72,7 @@ def merge_contexts(
                 old = reader.contexts(shard)
             squared_length += _squared(new := old + summed.values[:, :dim])
             files.append(writer.contexts(words, new))
-    return Merged(files, totals, squared_length, metrics)
+    return Merged(files, totals, residuals, squared_length, metrics)
 
 
 def merge_inputs(
@@ -88,6 +92,9 @@ def merge_inputs(
             summaries.values[words.start + rows, : WORKERS + 1] = values
             spread(summaries, words.start, rows, ngrams, summaries.part(size.words))
             touched.append(rows)
+        common, residuals = deltas_file.read_residuals(folder, size.dim, merge.residuals)
+        leading = np.einsum("ij,kj->ik", residuals, spectrum.directions)
+        summaries.values[size.words + common, : leading.shape[1]] += leading
         weigh(summaries, spectrum.moments, merge.damping, run.plan.workers)
         shares = delta_shares(snapshot, index)[:, None] if run.is_update else None
 
@@ -102,9 +109,7 @@ def merge_inputs(
             ):
                 summed.add_to(table.values, words.start + rows)
                 spread(table, words.start, rows, ngrams, table.part(size.words))
-            read = partial(deltas_file.read_residuals, folder, block, len(columns))
-            for common, residuals in folder.fetch(read, merge.residuals):
-                table.values[size.words + common, : len(columns)] += residuals
+            table.values[size.words + common, : len(columns)] += residuals[:, columns]
             scale(table, Matrix.of(spectrum.directions[:, columns.start : columns.stop]), summaries)
             if shares is not None:
                 table.values[:] *= shares
@@ -113,7 +118,7 @@ def merge_inputs(
                 table.values[span.start : span.stop, : len(columns)] += old
             squared_length += _squared(table.values)
             files.append(writer.inputs(columns, table, index))
-    return Merged(files, [], squared_length, metrics)
+    return Merged(files, [], [], squared_length, metrics)
 
 
 def _writer(snapshot: Snapshot, merge: Merge, metrics: Metrics) -> WeightWriter:

@@ -27,7 +27,7 @@ from sisg_spark.rounds.segments import Folder
 from sisg_spark.rounds.update import frozen_ngrams
 from sisg_spark.rounds.weight_files import WeightReader
 
-_COMMON_NGRAMS = 4096  # lost updates grow with the square of a row's uses
+COMMON_NGRAMS = 4096  # lost updates grow with the square of a row's uses
 
 
 class Replica:
@@ -43,7 +43,7 @@ class Replica:
         self._shards, self._size = snapshot.run.word_shards, snapshot.run.size
         self._words, self._sources = words, np.flatnonzero(occurrences)
         rows, shared, uses, sizes = self._rows(snapshot, occurrences, metrics)
-        common = np.argpartition(uses, max(len(uses) - _COMMON_NGRAMS, 0))[-_COMMON_NGRAMS:]
+        common = np.argpartition(uses, max(len(uses) - COMMON_NGRAMS, 0))[-COMMON_NGRAMS:]
         self._common_ngrams, self._common_rows = shared[common], len(self._sources) + common
         count = len(self._sources) + len(shared)
         self.summed = Summed.of(rows, occurrences, count)
@@ -85,7 +85,7 @@ class Replica:
         common = Ragged(np.append(0, rows.starts[self._sources + 1]), places.take(rows.values))
         excess = Matrix.of(-inputs.values[self._common_rows])
         spread(inputs, 0, np.arange(len(self._sources)), common.filter(common.values >= 0), excess)
-        return Residuals(self._common_ngrams, -excess.values)
+        return Residuals(self._common_ngrams, -excess.values[:, : self._size.dim])
 
     def deltas(self, counters: Counters) -> Iterator[tuple[Deltas, Deltas]]:
         """Yield each shard's deltas of words and of contexts."""
@@ -96,12 +96,12 @@ class Replica:
         for shard in self._shards:
             own = _positions(sources, shard)
             own = own[of_sources[self._sources[own]] != 0]
-            words, summed = self._sources[own], Quantised.of(inputs.values, own, columns, WORD_TYPE)
+            words, learnt = self._sources[own], Quantised.of(inputs.values, own, columns, WORD_TYPE)
             targets = _positions(self._words, shard)
             targets = targets[of_targets[targets] != 0]
             moved = Quantised.of(contexts.values, targets, columns, CONTEXT_TYPE)
             yield (
-                Deltas(self._words[words] - shard.start, of_sources[words], summed),
+                Deltas(self._words[words] - shard.start, of_sources[words], learnt),
                 Deltas(self._words[targets] - shard.start, of_targets[targets], moved),
             )
 

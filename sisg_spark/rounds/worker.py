@@ -90,7 +90,7 @@ def train_slice(snapshot: Snapshot, attempt: RoundAttempt, worker: int) -> Worke
         replica.subtract_start()
         deltas = write_deltas(files, replica.deltas(counters))
         if attempt.threads > 1:
-            residuals = write_residuals(files, replica.residuals(), run.size.blocks)
+            residuals = write_residuals(files, replica.residuals())
     return WorkerResult(deltas, residuals, spectra, progress, metrics)
 
 

@@ -37,7 +37,7 @@ def open_session(
     """Join the JVM of spark-submit, or start one. Spark logs only if `verbose`.
 
     `check` is called with fs.defaultFS as soon as that is known, before Spark itself starts.
-    So is `if_local`, where this machine will be the one executor.
+    `if_local` is called next, if this machine will be the one executor.
     """
     check_versions()
     if remote := _remote(master):

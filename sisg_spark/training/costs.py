@@ -14,6 +14,7 @@ from sisg_spark.kernels.sampling import LEAST_DRAWS
 from sisg_spark.kernels.summed import MOST_SUMMED
 from sisg_spark.rounds.index_file import CACHE_BYTES
 from sisg_spark.rounds.plan import ModelSize
+from sisg_spark.rounds.replica import COMMON_NGRAMS
 from sisg_spark.settings import Settings
 from sisg_spark.storage.parallel import STREAMS
 
@@ -63,7 +64,8 @@ class Costs:
     def worker_bytes(self, share: float, threads: int) -> int:
         size, (words, ngrams, contexts) = self.size, self.rows(share)
         # Beside its float32, a word's or a context's row keeps the 8 bits that it started from.
-        weights = size.width * (6 * (words + contexts) + 4 * ngrams + 8 * min(words, MOST_SUMMED))
+        summed = 2 * min(words, MOST_SUMMED, size.buckets)
+        weights = size.width * (6 * (words + contexts) + 4 * (ngrams + summed))
         index = 16 * words * size.ngram_uses / size.words + 24 * size.buckets
         counters = contexts * (96 + 8 * threads) + 80 * size.words
         return int(
@@ -97,6 +99,7 @@ class Costs:
         """It reads the copies, the index and twice its slice. Its deltas are written and read."""
         size, (words, _, contexts) = self.size, self.rows(share)
         deltas = words * (2 * size.dim + 12) + contexts * (size.dim + 12)
+        deltas += self._residual_bytes
         index = self._index_bytes if self._index_bytes > CACHE_BYTES else 0
         return self._copy_bytes + index + 9 * share * self.tokens + 2 * deltas
 
@@ -104,7 +107,13 @@ class Costs:
     def _merge_traffic(self) -> float:
         size, blocks = self.size, len(self.size.blocks)
         totals = size.words * (2 * (2 * size.dim + 4 * blocks) + 72 * (1 + blocks))
-        return 2 * size.bytes + self._copy_bytes + totals + blocks * self._index_bytes
+        residuals = (1 + blocks) * self._residual_bytes
+        return 2 * size.bytes + self._copy_bytes + totals + blocks * self._index_bytes + residuals
+
+    @property
+    def _residual_bytes(self) -> int:
+        rows = 0 if self.settings.threads == 1 else min(self.size.buckets, COMMON_NGRAMS)
+        return rows * 4 * (1 + self.size.dim)
 
     @property
     def _copy_bytes(self) -> int:

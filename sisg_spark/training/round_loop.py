@@ -231,6 +231,7 @@ class RoundLoop:
 
         task = partial(merge_contexts, snapshot, merge, deltas)
         first = executors.map(f"{name}: merge contexts", task, groups(run.word_shards))
+        merge = merge._replace(residuals=first[0].residuals)
         task = partial(merge_inputs, snapshot, merge, [f for group in first for f in group.totals])
         second = executors.map(f"{name}: merge inputs", task, groups(run.size.blocks))
         state = State(

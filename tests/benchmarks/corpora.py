@@ -2,6 +2,7 @@
 
 corpora.py wikipedia OUTPUT --articles FOLDER   plain-text articles in *.txt.bz2, a paragraph a line
 corpora.py dictionaries OUTPUT          needs Debian's dict-gcide, dict-wn and dict-foldoc
+corpora.py zipf OUTPUT                  2 million made-up words, for --min-count 1
 corpora.py prose OUTPUT --nltk FOLDER   needs the NLTK data collection (conda-forge: nltk_data)
 corpora.py german OUTPUT                needs Debian's manpages-de, fortunes-de, debian-handbook,
     debian-faq-de, debian-reference-de, gimp-help-de, gnome-user-docs and libreoffice-help-de
@@ -14,6 +15,8 @@ import html
 import random
 import re
 from pathlib import Path
+
+import numpy as np
 
 PROSE = {  # novels, news, reviews, speeches and the web: a glob, and what in a file is text
     "abc/*.txt": None,
@@ -74,6 +77,24 @@ def german_paragraphs(share):
         yield from (p for p in paragraphs if len(re.findall(r"\b(the|of|is|and)\b", p)) < 2)
 
 
+def zipf_lines(size=2_000_000, draws=10_000_000):
+    """Every word once, and then draws by Zipf's law. Rarer words have more syllables."""
+    generator, syllables = (
+        np.random.default_rng(0),
+        [c + v for c in "bdfghklmnprstvwz" for v in "aeiou"],
+    )
+    words = [
+        "".join(syllables[n // 80**place % 80] for place in range(len(f"{n:x}") * 2 // 3 + 1))
+        for n in range(size)
+    ]
+    shares = 1 / np.arange(1, size + 1)
+    tokens = np.append(np.arange(size), generator.choice(size, draws, p=shares / shares.sum()))
+    return [
+        " ".join(words[n] for n in line)
+        for line in generator.permutation(tokens).reshape(-1, 50).tolist()
+    ]
+
+
 def lines_of(paragraphs, word="[a-z]+", least=3):
     words = (re.findall(word, paragraph.lower()) for paragraph in paragraphs)
     return [" ".join(line) for line in words if len(line) >= least]
@@ -81,7 +102,7 @@ def lines_of(paragraphs, word="[a-z]+", least=3):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", choices=["wikipedia", "dictionaries", "prose", "german"])
+    parser.add_argument("corpus", choices=["wikipedia", "dictionaries", "zipf", "prose", "german"])
     parser.add_argument("output", type=Path)
     parser.add_argument("--articles", type=Path)
     parser.add_argument("--nltk", type=Path)
@@ -91,6 +112,8 @@ def main():
         lines = lines_of(article_paragraphs(options.articles), r"[^\W_]+", least=5)
     elif options.corpus == "dictionaries":
         lines = lines_of(dictionary_entries())
+    elif options.corpus == "zipf":
+        lines = zipf_lines()
     elif options.corpus == "german":
         lines = sorted(set(lines_of(german_paragraphs(options.share), "[a-zäöüß]+")))
     else:

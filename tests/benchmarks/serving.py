@@ -22,7 +22,7 @@ from scoring import scores
 
 import sisg_spark
 
-ROWS = 2_000_000
+ROWS, TEXT_TOKENS = 2_000_000, 10
 FIRST_LOOK_UP = "import sys, sisg_spark; sisg_spark.load(sys.argv[1]).vectors(['catt'])"
 WORKER = """
 import sys, psutil, pandas, pyarrow.parquet as pq
@@ -91,6 +91,11 @@ def sql_rates(model_path, folder, dim):
     medians = {name: np.median(values[1:]) for name, values in rates.items()}
     for name, value in medians.items():
         print(f"{name}: {value:,.0f} rows/s; sisg_vector is {medians['sisg_vector'] / value:.2f}x")
+    texts = spark.read.parquet(str(folder / "texts.parquet")).repartition(2).cache()
+    count = texts.count()
+    both = [[rate(f, texts, count) for f in (constant, sisg.text_vector)] for _ in range(6)]
+    fixed, ours = np.median(both[1:], axis=0)
+    print(f"sisg_text_vector: {ours:,.0f} texts/s, {ours / fixed:.2f}x the constant's")
     distinct = words.distinct().limit(20_000).repartition(2).cache()
     nearest = rate(functools.partial(sisg.nearest, k=10), distinct, distinct.count())
     print(f"sisg_nearest, distinct words: {nearest:,.0f} rows/s")
@@ -104,7 +109,10 @@ def size_of(model):
 
 def main(corpus, sets, model_path, folder):
     model = sisg_spark.load(model_path)
-    pd.DataFrame({"word": tokens_with_typos(corpus, model)}).to_parquet(folder / "words.parquet")
+    tokens = tokens_with_typos(corpus, model)
+    texts = [" ".join(tokens[at : at + TEXT_TOKENS]) for at in range(0, ROWS, TEXT_TOKENS)]
+    for name, rows in (("words", tokens), ("texts", texts * 3)):
+        pd.DataFrame({"word": rows}).to_parquet(folder / f"{name}.parquet")
     measure(BIN / "sisg", "export", model_path, "--output", folder / "model.bin")
     sql_rates(model_path, folder, model.dim)
 

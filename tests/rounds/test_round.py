@@ -19,6 +19,7 @@ from sisg_spark.kernels.summed import Summed
 from sisg_spark.kernels.weights import Weights, word_vectors
 from sisg_spark.ragged import Ragged
 from sisg_spark.rounds.plan import ModelSize
+from sisg_spark.rounds.replica import Replica
 from sisg_spark.rounds.workspace import Workspace
 from tests.conftest import SMALL
 from tests.support import naive, texts
@@ -108,6 +109,28 @@ def test_updates_that_threads_lost_stay_lost_in_the_model(corpus, tmp_path, monk
     Loop(2).train(corpus, tmp_path / "model", settings)
     stored = np.stack(pd.read_parquet(tmp_path / "model" / "words")["vector"])
     np.testing.assert_allclose(stored, seen["vectors"].values[:, : SMALL.dim], atol=0.005)
+
+
+def test_residuals_are_merged_as_the_words_deltas_are(corpus, tmp_path, monkeypatch):
+    """Words' deltas that are too long, with residuals that make up for it, change no n-gram."""
+    train, subtract_start, tables = hogwild.train, Replica.subtract_start, []
+    monkeypatch.setattr(hogwild, "train", lambda w, s, b, all_, _: train(w, s, b, all_[:1]))
+    monkeypatch.setattr("sisg_spark.kernels.rows.LEAST_SHARED", 0)
+    monkeypatch.setattr("sisg_spark.training.planner._rounds", lambda *_: [(0, 0.0, 1.0)])
+    settings = replace(SMALL, epochs=1, workers=3, threads=2, centre=False, whiten=False)
+    for factor in (1, 1.5):
+
+        def lengthened(replica, factor=factor):
+            subtract_start(replica)
+            replica.weights.inputs.values[: len(replica._sources)] *= factor
+
+        monkeypatch.setattr(Replica, "subtract_start", lengthened)
+        Loop(2).train(corpus, tmp_path / str(factor), settings)
+        tables.append(pd.read_parquet(tmp_path / str(factor) / "subwords").set_index("bucket"))
+    ngrams = pd.read_parquet(tmp_path / "1" / "ngrams")
+    shared = ngrams.bucket[(ngrams.words > 1) & (ngrams["count"] > 500)]
+    assert len(shared) > 3
+    np.testing.assert_allclose(*(np.stack(t.vector[shared]) for t in tables), atol=0.001)
 
 
 def test_the_manifest_counts_the_bytes_that_move(large_corpus, tmp_path, monkeypatch):

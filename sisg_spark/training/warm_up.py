@@ -1,9 +1,9 @@
 """Compiling the training kernel into this machine's cache, in a process beside Spark's start."""
 
+import atexit
 import contextlib
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,19 +16,21 @@ from sisg_spark.kernels.simd import Matrix, padded
 from sisg_spark.kernels.summed import Summed
 from sisg_spark.kernels.weights import Weights
 from sisg_spark.ragged import Ragged
+from sisg_spark.settings import Settings
 
 
-@contextlib.contextmanager
-def compiling(dim: int) -> Iterator[None]:
+def start_compiling(settings: Settings) -> None:
     """Whatever is not ready in time, or fails, is compiled by the task that needs it."""
-    with contextlib.ExitStack() as stack:
-        with contextlib.suppress(UsageError, OSError):
-            if not _done(dim).exists():
-                # Not a thread: it would hold the GIL, and LLVM cannot be stopped when Python exits.
-                command = [sys.executable, "-P", "-m", __name__, str(dim)]
-                process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
-                stack.callback(process.kill)
-        yield
+    # With the first three, the dimension is not known yet.
+    if settings.update or settings.warm_start or settings.finish_interrupted or settings.dry_run:
+        return
+    with contextlib.suppress(UsageError, OSError):
+        if not _done(settings.dim).exists():
+            # Not a thread: it would hold the GIL, and LLVM cannot be stopped when Python exits.
+            command = [sys.executable, "-P", "-m", __name__, str(settings.dim)]
+            process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+            atexit.register(process.wait)
+            atexit.register(process.kill)  # the last is called first
 
 
 def _done(dim: int) -> Path:

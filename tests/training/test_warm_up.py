@@ -8,13 +8,14 @@ from tests.support.commands import PROJECT
 TRAIN = """
 import sys, time
 from pathlib import Path
-from sisg_spark.kernels import hogwild, warm_up
+from sisg_spark.kernels import hogwild
+from sisg_spark.training import warm_up
 from tests.conftest import SMALL
 from tests.support.executors import Loop
 
-with warm_up.compiling(SMALL.dim):
-    while not warm_up._done(SMALL.dim).exists():
-        time.sleep(0.1)
+warm_up.start_compiling(SMALL)
+while not warm_up._done(SMALL.dim).exists():
+    time.sleep(0.1)
 Loop().train(Path(sys.argv[1]), Path(sys.argv[2]), SMALL)
 stats = hogwild._learn_block.stats
 print(len(stats.cache_hits), len(stats.cache_misses))
