@@ -12,6 +12,8 @@ from sisg_spark.text.lexicon import SENTENCE_END
 LEAST_DRAWS = 30  # for which a word's context row is worth holding only to be a negative
 _BATCH_PAIRS = 1024
 MINIBATCHES, SOURCES, TARGETS, STEPS = range(4)  # the places in `Examples.size`
+_STRIDE = 0x9E3779B97F4A7C15
+_FIRST_DRAW = 512  # fixed, so that with a reuse of 1 every release draws the same examples
 _CERTAIN = 2**32 - 1  # chances are uint32 thresholds
 
 
@@ -81,13 +83,14 @@ class Sampler(NamedTuple):
 
     options: SamplingOptions
     distribution: Distribution
-    state: Array  # uint64: the generator
+    state: Array  # uint64: the generator of examples, and one for all else
     waiting: Array  # int32: by width, how many windows wait for a minibatch, and then each
 
     @staticmethod
     def start(options: SamplingOptions, distribution: Distribution, seed: list[int]) -> "Sampler":
-        state = unshared(1, np.uint64)
-        state[:1] = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+        state = unshared(2, np.uint64)
+        state[:] = np.random.SeedSequence(seed).generate_state(2, np.uint64)
+        state += np.uint64(_FIRST_DRAW * _STRIDE % 2**64)
         waiting = np.zeros((2 * options.window + 1, options.reuse + 1, 2), np.int32)
         return Sampler(options, distribution, state, waiting)
 
@@ -125,7 +128,7 @@ def subsample(tokens: Array, sampler: Sampler) -> int:
     for word in tokens:
         tokens[size] = word
         chance = sampler.distribution.keep[max(word, 0)]
-        size += (word == SENTENCE_END) | happens(sampler, chance)
+        size += (word == SENTENCE_END) | happens(sampler.state, chance)
     return size
 
 
@@ -142,7 +145,7 @@ def draw_examples(words: Array, position: int, sampler: Sampler, buffer: Example
     while position < len(words) + widest and max(size[SOURCES], size[TARGETS]) <= room:
         width = position - len(words) + 1
         if position < len(words):
-            width = _wait(words, position, 1 + _below(sampler, options.window), sampler.waiting)
+            width = _wait(words, position, sampler)
         count = sampler.waiting[width, 0, 0]
         if width and count >= (options.reuse if position < len(words) else 1):
             _add_minibatch(words, width, sampler, buffer)
@@ -154,12 +157,12 @@ def draw_examples(words: Array, position: int, sampler: Sampler, buffer: Example
 
 
 @step
-def _wait(words: Array, position: int, reach: int, waiting: Array) -> int:
+def _wait(words: Array, position: int, sampler: Sampler) -> int:
     """Note a window's centre and start under its width: how many words are around, if any."""
     if words[position] == SENTENCE_END:
         return 0
-    first, last = _window(words, position, reach)
-    width = last - first
+    first, last = _window(words, position, 1 + _below(sampler, sampler.options.window))
+    width, waiting = last - first, sampler.waiting
     if width:
         count = waiting[width, 0, 0] = waiting[width, 0, 0] + 1
         waiting[width, count, 0], waiting[width, count, 1] = position, first
@@ -207,28 +210,27 @@ def _window(words: Array, position: int, reach: int) -> tuple[int, int]:
 
 @step
 def _negative(sampler: Sampler) -> int:
-    alias, bits = sampler.distribution.alias, _random(sampler)
-    slot = (bits >> np.uint64(32)) * np.uint64(len(alias)) >> np.uint64(32)
+    slot = np.uint64(_below(sampler, len(sampler.distribution.alias)))
     # With both numbers in one load there is no branch, which the processor would guess wrongly.
-    entry = alias[slot]
-    return int(slot if np.uint32(bits) <= np.uint32(entry) else entry >> np.uint64(32))
+    entry = sampler.distribution.alias[slot]
+    return int(slot if happens(sampler.state, np.uint32(entry)) else entry >> np.uint64(32))
 
 
 @step
-def happens(sampler: Sampler, chance: np.uint32) -> bool:
-    return bool(_random(sampler) >> np.uint64(32) <= chance)
+def happens(state: Array, chance: np.uint32) -> bool:
+    return bool(_random(state) >> np.uint64(32) <= chance)
 
 
 @step
 def _below(sampler: Sampler, limit: int) -> int:
-    return int((_random(sampler) >> np.uint64(11)) * 2.0**-53 * limit)
+    return int((_random(sampler.state) >> np.uint64(11)) * 2.0**-53 * limit)
 
 
 @step
-def _random(sampler: Sampler) -> np.uint64:
+def _random(state: Array) -> np.uint64:
     """Return the next 64 bits of SplitMix64."""
-    sampler.state[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits: np.uint64 = sampler.state[0]
+    state[0] += np.uint64(_STRIDE)
+    bits: np.uint64 = state[0]
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))

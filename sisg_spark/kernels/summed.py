@@ -22,6 +22,7 @@ _TOKENS = 100_000  # between two settlements of a word, on average
 _MOST_USES = 64  # of a word between them, likewise
 _LEAST_TIMES = 16  # that a word is settled, in the shortest slice
 _LEAST_USES = 2
+_RATE = 0.05  # above this learning rate, words are settled the more often
 MOST_SUMMED = _TOKENS // _LEAST_USES
 
 
@@ -33,16 +34,17 @@ class Summed(NamedTuple):
     chances: Array  # for each word: that a token of it settles it
 
     @staticmethod
-    def of(rows: Ragged, occurrences: Array, first_row: int) -> "Summed":
+    def of(rows: Ragged, occurrences: Array, first_row: int, rate: float = _RATE) -> "Summed":
         """Choose the words. Their rows are the `2 * len(words)` from `first_row` on."""
         uses = occurrences / max(occurrences.sum() / _TOKENS, _LEAST_TIMES)
+        uses = uses.clip(max=_MOST_USES) * (_RATE / max(rate, _RATE))
         is_summed = (uses >= _LEAST_USES) & (rows.lengths > 2)
         words = np.flatnonzero(is_summed).astype(np.int32)
         is_kept = np.repeat(~is_summed, rows.lengths)
         is_kept[rows.starts[words]] = True
         fewer = rows.filter(is_kept)
         fewer.values[fewer.starts[words]] = first_row + 2 * np.arange(len(words))
-        return Summed(words, fewer, as_chances(is_summed / uses.clip(_LEAST_USES, _MOST_USES)))
+        return Summed(words, fewer, as_chances(is_summed / uses.clip(_LEAST_USES)))
 
 
 @kernel
@@ -66,5 +68,5 @@ def due(summed: Summed, sources: Array, sampler: Sampler) -> int:
     size = 0
     for word in sources:
         sources[size] = word
-        size += happens(sampler, summed.chances[word]) & (summed.chances[word] > 0)
+        size += happens(sampler.state[1:], summed.chances[word]) & (summed.chances[word] > 0)
     return size

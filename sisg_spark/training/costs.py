@@ -19,7 +19,7 @@ from sisg_spark.settings import Settings
 from sisg_spark.storage.parallel import STREAMS
 
 _PROCESS_BYTES = 400 << 20  # a Python worker with its libraries, and segments under way
-_FLOATS_A_SECOND = 2.5e9  # a thread's rate: rows updated for each token, times their width
+_FLOATS_A_SECOND = 4e9  # a thread's rate: rows updated for each token, times their width
 _ROUND_SECONDS = 0.8  # scheduling a round's stages
 _BYTES_A_SECOND = 500e6  # between one executor and the work folder, over parallel streams
 

@@ -92,12 +92,13 @@ class _Driver:
         self.hosts = probe(self.executors, [self.workspace.staging.beside, self.workspace.folder])
         if earlier and not self.workspace.is_complete(earlier, self.executors):
             self._check_output(earlier := None)
-        if earlier and self.settings.finish_interrupted:
-            if path := self.settings.update:  # for its held-out sentences
-                self.warm = StoredModel.at(self.executors.locate(path, self.settings))
-            return self._resume(earlier)
-        if path := self.settings.update or self.settings.warm_start:
+        is_finishing = earlier and self.settings.finish_interrupted
+        # Of the earlier model, finishing needs only an update's held-out sentences.
+        if path := self.settings.update or (not is_finishing and self.settings.warm_start):
             self.warm = StoredModel.at(self.executors.locate(path, self.settings))
+        if earlier and is_finishing:
+            return self._resume(earlier)
+        if self.warm:
             self.base = base_of(self.warm)
             self.settings = inherited(self.warm, self.settings)
             check_compatible(self.warm, self.settings)
