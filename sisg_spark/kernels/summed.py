@@ -4,8 +4,9 @@ Most tokens are of a few thousand words, and each would read and write some twen
 threads share. Instead its sum takes the steps, and is *settled* now and then: its rows get the
 summed delta, and the sum gets what other words have added to them meanwhile.
 
-The times are random. After a fixed delay, words that share n-grams would correct the same error
-together, and oscillate.
+Until then, words that share n-grams all correct the same error, and could overshoot and oscillate.
+So the times are random, and come the sooner, the busier a word's rows are. Ids with a common prefix
+are not summed at all.
 """
 
 from typing import NamedTuple
@@ -19,10 +20,9 @@ from sisg_spark.kernels.weights import Weights, add_to_rows, mean_row
 from sisg_spark.ragged import Array, Ragged
 
 _TOKENS = 100_000  # between two settlements of a word, on average
-_MOST_USES = 64  # of a word between them, likewise
+_MOST_MOVEMENT = 40  # the rates of the steps that its average row takes meanwhile, summed
 _LEAST_TIMES = 16  # that a word is settled, in the shortest slice
 _LEAST_USES = 2
-_RATE = 0.05  # above this learning rate, words are settled the more often
 MOST_SUMMED = _TOKENS // _LEAST_USES
 
 
@@ -34,10 +34,16 @@ class Summed(NamedTuple):
     chances: Array  # for each word: that a token of it settles it
 
     @staticmethod
-    def of(rows: Ragged, occurrences: Array, first_row: int, rate: float = _RATE) -> "Summed":
-        """Choose the words. Their rows are the `2 * len(words)` from `first_row` on."""
-        uses = occurrences / max(occurrences.sum() / _TOKENS, _LEAST_TIMES)
-        uses = uses.clip(max=_MOST_USES) * (_RATE / max(rate, _RATE))
+    def of(rows: Ragged, occurrences: Array, sizes: Array, first_row: int, rate: float) -> "Summed":
+        """Choose the words. Their rows are the `2 * len(words)` from `first_row` on.
+
+        `rate` is the learning rate, summed over a token's pairs.
+        """
+        of_rows = np.bincount(rows.values, np.repeat(occurrences, rows.lengths))
+        of_words = np.diff(np.append(0, np.cumsum(of_rows[rows.values]))[rows.starts])
+        movement = rate * (occurrences + of_words / sizes)
+        least = max(occurrences.sum() / _TOKENS, _LEAST_TIMES)
+        uses = occurrences / np.maximum(movement / _MOST_MOVEMENT, least)  # between settlements
         is_summed = (uses >= _LEAST_USES) & (rows.lengths > 2)
         words = np.flatnonzero(is_summed).astype(np.int32)
         is_kept = np.repeat(~is_summed, rows.lengths)

@@ -46,7 +46,9 @@ class Replica:
         common = np.argpartition(uses, max(len(uses) - COMMON_NGRAMS, 0))[-COMMON_NGRAMS:]
         self._common_ngrams, self._common_rows = shared[common], len(self._sources) + common
         count = len(self._sources) + len(shared)
-        self.summed = Summed.of(rows, occurrences, count, snapshot.run.settings.lr)
+        settings = snapshot.run.settings
+        rate = settings.lr * (settings.window + 1)  # as many pairs as a token has, on average
+        self.summed = Summed.of(rows, occurrences, sizes, count, rate)
         count += 2 * len(self.summed.words)
         inputs, contexts = (Matrix.zeros(n, self._size.dim) for n in (count, len(words)))
         self.weights = Weights(inputs, contexts, rows, sizes, *rates)

@@ -109,7 +109,7 @@ def main(corpus, dims, reuse):
     tokens, counts, ngrams = encode(corpus)
     kept, sizes = counts * keep_probability(counts, 1e-4), 1 + ngrams.lengths
     rows, shared, _ = shared_rows(ngrams, kept.astype(np.float32), SUBWORDS.buckets)
-    summed = Summed.of(rows, kept, size := len(counts) + len(shared))
+    summed = Summed.of(rows, kept, sizes, size := len(counts) + len(shared), 0.05 * 6)
     # A settlement writes the word's rows, and three times to its two rows of sums.
     settled = summed.chances / 2**32 * (rows.lengths + 3)
     inputs = kept @ (summed.rows.lengths + settled) / counts.sum()

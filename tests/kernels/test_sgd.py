@@ -43,7 +43,7 @@ def sampler(options, words=WORDS, seed=0):
 
 
 def train(weights, blocks, samplers):
-    none_summed = Summed.of(weights.rows, np.zeros(len(weights.sizes)), 0)
+    none_summed = Summed.of(weights.rows, 0 * weights.sizes, weights.sizes, 0, 0)
     return hogwild.train(weights, none_summed, blocks, samplers)
 
 
@@ -138,7 +138,7 @@ def test_summed_words_learn_what_their_rows_would_and_pass_it_all_on(cbow):
     text, trained = np.random.default_rng(1).integers(WORDS, size=3000, dtype=np.int32), []
     for occurrences in (np.zeros(WORDS), np.bincount(text)):
         weights, start, _, word_rows = random_model(16)
-        summed = Summed.of(weights.rows, occurrences, ROWS)
+        summed = Summed.of(weights.rows, occurrences, weights.sizes, ROWS, 0.004)
         weights = weights._replace(inputs=Matrix.of(np.pad(start, [(0, 2 * WORDS), (0, 0)])))
         blocks = [hogwild.Block(part.copy(), (0.001, 0.001)) for part in np.split(text, 10)]
         hogwild.train(weights, summed, blocks, [sampler(SamplingOptions(cbow, 3, 5))])

@@ -86,7 +86,7 @@ def test_words_alone_carry_what_every_row_would_have_learnt(corpus, tmp_path, mo
     sizes = np.int32([*map(len, rows)])
     index = Ragged.from_lengths(sizes, np.concatenate(rows, dtype=np.int32))
     full = Weights(Matrix.of(start), Matrix.of(contexts), index, sizes, *seen["rates"])
-    train(full, Summed.of(index, np.zeros(len(sizes)), 0), seen["blocks"], seen["samplers"])
+    train(full, Summed.of(index, 0 * sizes, sizes, 0, 0), seen["blocks"], seen["samplers"])
     *_, inputs, contexts = tables("end")
     assert np.abs(inputs - start).max() > 0.5
     np.testing.assert_allclose(inputs, full.inputs.values[:, :20], atol=0.03)
@@ -131,6 +131,15 @@ def test_residuals_are_merged_as_the_words_deltas_are(corpus, tmp_path, monkeypa
     shared = ngrams.bucket[(ngrams.words > 1) & (ngrams["count"] > 500)]
     assert len(shared) > 3
     np.testing.assert_allclose(*(np.stack(t.vector[shared]) for t in tables), atol=0.001)
+
+
+def test_ids_that_share_ngrams_learn_as_well_as_with_no_word_summed(tmp_path, monkeypatch):
+    corpus = texts.write(tmp_path / "ids.txt", texts.lines(30_000, rare_words=100))
+    settings = replace(SMALL, epochs=1, window=8, negatives=15)
+    summed = Loop().train(corpus, tmp_path / "summed", settings).rounds[-1]
+    monkeypatch.setattr("sisg_spark.kernels.summed._LEAST_TIMES", 10**9)
+    plain = Loop().train(corpus, tmp_path / "plain", settings).rounds[-1]
+    assert summed["training_loss"] == pytest.approx(plain["training_loss"], rel=0.02)
 
 
 def test_the_manifest_counts_the_bytes_that_move(large_corpus, tmp_path, monkeypatch):
