@@ -197,19 +197,22 @@ class RoundLoop:
         last_loss = (previous and previous.held_out_loss) or _untrained_loss(snapshot.run)
         # Damping that was needed fades over the next rounds.
         damping = max(previous.damping / math.sqrt(2), 1.0) if previous else 1.0
-        can_redo = snapshot.run.plan.workers > 1 and snapshot.run.settings.merge == "curvature"
+        spectra = results[-1].spectra  # without them, the merge is a plain mean
         is_last = attempt.number == len(snapshot.run.plan.rounds) - 1
         deltas = [result.deltas for result in results]
         residuals = [result.residuals for result in results if result.residuals]
         stages: list[list[Metrics]] = []
         while True:
-            merge = Merge(attempt.folder, results[-1].spectra, residuals, damping, is_last)
+            merge = Merge(attempt.folder, spectra, residuals, damping, is_last)
             outcome = self._merge(_name(attempt, snapshot.run), snapshot, merge, deltas)
             outcome = outcome._replace(metrics=(stages := stages + outcome.metrics))
             is_ok = outcome.norm < _MAX_NORM and (outcome.loss or 0) < _OVERSHOOT * last_loss
-            if is_ok or not can_redo or damping >= _MAX_DAMPING:
+            if is_ok or spectra is None:
                 break
-            damping *= _DAMPING_STEP
+            if damping < _MAX_DAMPING:
+                damping *= _DAMPING_STEP
+            else:  # weights next to zero show no curvature, so damping has nothing to multiply
+                spectra, damping = None, 1.0
             log.warning(f"Round {attempt.number + 1} overshot. Merging it again with more damping.")
         if not outcome.norm < _MAX_NORM:
             raise self._diverged(checkpoint, f"the rows' length reached {outcome.norm:.3g}")

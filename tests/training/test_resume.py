@@ -71,6 +71,14 @@ def test_a_round_that_overshoots_is_merged_again(train_here, corpus, tmp_path, m
     assert "Round 3 overshot" in capsys.readouterr().err
 
 
+def test_an_overshoot_from_weights_next_to_zero_is_survived(train_here, large_corpus, tmp_path):
+    """No damping helps there. The plain mean does, and later rounds are not held back."""
+    settings = {"optimizer": "paper", "lr": 0.15, "workers": 8, "epochs": 1, "rounds_per_epoch": 1}
+    rounds = train_here(large_corpus, tmp_path / "model", **settings).rounds
+    assert [record["caution"] for record in rounds[:2]] == [1, 1]
+    assert rounds[-1]["held_out_loss"] < 2
+
+
 def test_a_blow_up_keeps_the_last_good_round(train_here, corpus, tmp_path, monkeypatch):
     merge = RoundLoop._merge
 
