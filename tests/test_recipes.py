@@ -19,9 +19,8 @@ def test_every_recipe_runs(spark, model_path, monkeypatch, capsys):
         exec(code.replace(".show()", ".show(truncate=False)"), scope)
         outputs.append(capsys.readouterr().out)
 
-    _, matches, duplicates, search, spelling, features = outputs  # The first block only registers.
+    _, matches, duplicates, search, features = outputs  # The first block only registers.
     assert "onoin skilet|Onion skillet" in matches
     assert "Cello bow 4/4|cello bows 4/4" in duplicates
     assert "[{0, " in search
-    assert "the cello and the piano" in spelling
     assert "features" in features
