@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sisg_spark.ragged import Array, Ragged
+from sisg_spark.ragged import Array, Ragged, steps
 from sisg_spark.text.segmenting import Segmenter, installed_icu
 from sisg_spark.text.strings import from_bytes, matches, to_bytes
 from sisg_spark.text.words import (
@@ -24,6 +24,9 @@ from sisg_spark.text.words import (
 
 RULES_VERSION = 3  # A model is always served by the version that it was trained with.
 TOKENIZERS = ("words", "whitespace", "fasttext")
+_PIECES_IN_PYTHON = (
+    1 << 14
+)  # Python's strings are large, so only this many pieces are split at once.
 
 _NOT_SPACE = re.compile(r"[^\0\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+")
 _NOT_ASCII_SPACE = re.compile(r"[^\0\t-\r ]+")  # fastText keeps a no-break space in a word.
@@ -61,14 +64,21 @@ class Tokenizer:
         """Python sees each distinct piece only once, and only if it is not plainly a token."""
         piece_bytes = pieces.words.view(pa.large_binary())  # They may be invalid as UTF-8.
         is_plain = matches(pieces.words, rf"\A(?:{self.plain_beyond_ascii or self.plain})\z")
-        other_pieces = piece_bytes.filter(~is_plain).to_pylist()
-        token_lists = [self.split(piece.decode(errors="replace")) for piece in other_pieces]
-
-        parts = pa.array(list(itertools.chain.from_iterable(token_lists)), pa.large_string())
-        lengths = np.array([len(tokens) for tokens in token_lists], np.int64)
+        parts, lengths = self._split_each(piece_bytes.filter(~is_plain))
         distinct = whole_or_split(is_plain, pieces.words.filter(is_plain), parts, lengths)
-
         return Tokens(distinct.words, _replaced(pieces.ids, distinct.ids))
+
+    def _split_each(self, pieces: pa.Array) -> tuple[pa.Array, Array]:
+        """Return the tokens of one piece after another, and how many each piece has."""
+        parts = [pa.array([], pa.large_string())]
+        lengths = np.zeros(len(pieces), np.int64)
+        for span in steps(range(len(pieces)), _PIECES_IN_PYTHON):
+            block = pieces[span.start : span.stop].to_pylist()
+            token_lists = [self.split(piece.decode(errors="replace")) for piece in block]
+            tokens = list(itertools.chain.from_iterable(token_lists))
+            parts.append(pa.array(tokens, pa.large_string()))
+            lengths[span.start : span.stop] = list(map(len, token_lists))
+        return pa.concat_arrays(parts), lengths
 
 
 @dataclass(frozen=True)
@@ -124,10 +134,13 @@ class TokenizerRules:
 
 
 def pieces_of(texts: pa.Array) -> Tokens:
-    """Cut texts at ASCII white space, which no rule looks across. A piece may be listed twice.
+    """Cut texts at ASCII white space, which no rule looks across. A piece may be listed twice."""
+    pieces = spaced_pieces_of(texts)
+    return Tokens(pc.ascii_rtrim_whitespace(pieces.words), pieces.ids)
 
-    Pieces are numbered where they lie, with the space after them, so that the text is not copied.
-    """
+
+def spaced_pieces_of(texts: pa.Array) -> Tokens:
+    """Number the pieces where they lie, with the space after them, so that no text is copied."""
     starts, text = to_bytes(texts.cast(pa.large_binary()).fill_null(b""))
     is_space = (text == ord(" ")) | (text - np.uint8(ord("\t")) <= ord("\r") - ord("\t"))
     is_cut = np.zeros(len(text) + 1, np.bool_)
@@ -136,7 +149,7 @@ def pieces_of(texts: pa.Array) -> Tokens:
     cuts = np.flatnonzero(is_cut)
     encoded = from_bytes(Ragged(cuts, text)).dictionary_encode()
     ids = Ragged(np.searchsorted(cuts, starts), encoded.indices.to_numpy())
-    return Tokens(pc.ascii_rtrim_whitespace(encoded.dictionary), ids)
+    return Tokens(encoded.dictionary, ids)
 
 
 def _replaced(texts: Ragged, tokens: Ragged) -> Ragged:

@@ -4,11 +4,12 @@ A batch of queries is multiplied with one block of the vocabulary after another.
 best words are kept between blocks, so memory does not grow with the vocabulary.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from sisg_spark.ragged import Array, Ragged, steps
+from sisg_spark.ragged import Array, Ragged, runs, steps
 from sisg_spark.vectors.vectors import Vectors, pair_cosines, unit
 
 # One matrix product has at most this many queries, words and scores.
@@ -18,12 +19,38 @@ _TILE_SCORES = 1 << 19
 
 _KEPT_SCORES = 1 << 19  # the most that a batch of queries keeps between blocks
 _PAIR_FLOATS = 1 << 17  # the size of the vectors that get their final cosine at once
+_K_GROUPS = (10, 30, 100, 300, 1000, 3000)  # the largest k of each group but the last
 _NO_WORD = -1
 
 
 class Neighbours(NamedTuple):
     words: Ragged  # for each query, positions in the vocabulary, nearest first
     cosines: Array  # one for each of `words.values`
+
+    def first(self, queries: Array, k_by_query: Array) -> "Neighbours":
+        """Return the answers of some queries, in that order, each cut to its own k."""
+        lengths = np.minimum(self.words.lengths[queries], k_by_query)
+        kept = runs(self.words.starts[queries], lengths)
+        return Neighbours(Ragged.from_lengths(lengths, self.words.values[kept]), self.cosines[kept])
+
+
+def each_with_its_k(search: Callable[[Array, int], Neighbours], k_by_query: Array) -> Neighbours:
+    """Call `search(queries, k)` for each group of similar k, since its cost grows with k."""
+    group_by_query = np.searchsorted(_K_GROUPS, k_by_query)
+    lengths = [np.zeros(0, np.int64)]
+    words = [np.zeros(0, np.int64)]
+    cosines = [np.zeros(0, np.float32)]
+    for group in np.unique(group_by_query):
+        queries = np.flatnonzero(group_by_query == group)
+        found = search(queries, int(k_by_query[queries].max()))
+        lengths.append(found.words.lengths)
+        words.append(found.words.values)
+        cosines.append(found.cosines)
+
+    all_words = Ragged.from_lengths(np.concatenate(lengths), np.concatenate(words))
+    by_group = Neighbours(all_words, np.concatenate(cosines))
+    place_by_query = np.argsort(np.argsort(group_by_query, kind="stable"))
+    return by_group.first(place_by_query, k_by_query)
 
 
 def nearest(

@@ -6,9 +6,10 @@ if the vocabulary has it, and otherwise goes through the tokenizer first.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ import pyarrow.compute as pc
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import counts_or_zipf
 from sisg_spark.model.stored import StoredModel
-from sisg_spark.ragged import Array, Ragged, find_sorted
+from sisg_spark.ragged import Array, Ragged, find_sorted, steps
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.rewriting import Rewriting
@@ -27,9 +28,10 @@ from sisg_spark.text.tokenizers import TokenizerRules, Tokens, intern, too_long,
 from sisg_spark.text.word_index import SHORT
 from sisg_spark.text.words import LONGEST_TOKEN
 from sisg_spark.vectors.mapped import MappedModel, Rows, map_model
+from sisg_spark.vectors.row_sums import add_rows
 
 _LONGEST_TEXT = 16 << 20  # bytes
-_BLOCK_FLOATS = 1 << 16  # Sums are built in blocks of this size, which stay in cache.
+_TERM_FLOATS = 1 << 23  # The vectors of the tokens that are pooled at once have this size.
 _UNSEEN_BYTES = 1 << 17  # This much text of unseen words is cut into n-grams at once.
 _WHITE_SPACE = r"[\x00\t-\r\x85\p{Z}]"
 THAI_LETTER = f"[{UNSPACED['thai']}]"
@@ -43,6 +45,13 @@ FEW_TO_BUILD = 16
 _SMOOTHING = 5e-4  # A word with this share of the corpus has half the weight of an unseen one.
 _WHITENING_WORDS = 30_000  # The whitening is estimated from this many of the most frequent words.
 _LEAST_VARIANCE = 0.1  # Directions below this share of the mean variance are mostly noise.
+
+
+class _Terms(NamedTuple):
+    """What each of some words adds to the mean of a text."""
+
+    vectors: Array
+    is_counted: Array  # whether the word is in the divisor
 
 
 class Vectors:
@@ -127,7 +136,7 @@ class Vectors:
 
     def tokens(self, texts: pa.Array) -> Tokens:
         """Tokenise texts. A text that is a known word stays one token, even if it holds spaces."""
-        _check_lengths(texts)
+        check_lengths(texts)
         if self.has_spaced_words:
             return self.tokens_of_words(texts)
         return self.split(texts)
@@ -250,7 +259,7 @@ class Vectors:
         unseen = unseen[~is_too_long]
 
         sizes = to_bytes(tokens).lengths[unseen] + len("<>")
-        for batch in _batches(unseen, sizes, _UNSEEN_BYTES):
+        for batch in batches(unseen, sizes, _UNSEEN_BYTES):
             means, _ = self.of_ngrams(tokens.take(batch))
             vectors[batch] = means
 
@@ -258,26 +267,46 @@ class Vectors:
 
     def mean(self, tokens: Tokens) -> Array:
         """Return the mean of each text's token vectors, at their own lengths."""
-        vectors = self.of_tokens(tokens.words)
-        if (tokens.ids.lengths == 1).all():
-            by_text: Array = vectors.take(tokens.ids.values, axis=0)
+        if (tokens.ids.lengths == 1).all() and len(tokens.words) <= len(tokens.ids.values):
+            by_text: Array = self.of_tokens(tokens.words).take(tokens.ids.values, axis=0)
             return by_text
-        return row_means(vectors, tokens.ids, tokens.ids.lengths)
+        return self._text_means(tokens, self._plain_terms)
 
     def pooled(self, tokens: Tokens, pooling: str = "mean") -> Array:
         """Return each text's vector. By default, that is the mean of its tokens' unit vectors."""
         check_pooling(pooling)
         if pooling == "weighted":
             return self.weighted(tokens)
-        directions = unit(self.of_tokens(tokens.words))
-        has_vector = np.asarray(directions.any(axis=1))
-        return _text_means(directions, tokens.ids, has_vector=has_vector)
+        return self._text_means(tokens, self._unit_terms)
 
     def weighted(self, tokens: Tokens) -> Array:
         """Pool by smooth inverse frequency (Arora et al. 2017), and whiten the result."""
-        vectors = self.of_tokens(tokens.words)
-        has_vector = self.weigh(vectors, self.lexicon.find(tokens.words))
-        return self.whitened(_text_means(vectors, tokens.ids, has_vector=has_vector))
+        return self.whitened(self._text_means(tokens, self._weighted_terms))
+
+    def _plain_terms(self, words: pa.Array) -> _Terms:
+        return _Terms(self.of_tokens(words), np.ones(len(words), np.bool_))
+
+    def _unit_terms(self, words: pa.Array) -> _Terms:
+        directions = unit(self.of_tokens(words))
+        return _Terms(directions, np.asarray(directions.any(axis=1)))
+
+    def _weighted_terms(self, words: pa.Array) -> _Terms:
+        vectors = self.of_tokens(words)
+        has_vector = self.weigh(vectors, self.lexicon.find(words))
+        return _Terms(vectors, has_vector)
+
+    def _text_means(self, tokens: Tokens, terms_of: Callable[[pa.Array], _Terms]) -> Array:
+        """Average each text's terms. Only a part of the tokens have their vectors at one time."""
+        text_count = len(tokens.ids.starts) - 1
+        sums = np.zeros((text_count, self.dim), np.float32)
+        divisors = np.zeros(text_count, np.int64)
+        for texts, part in _parts(tokens, most_words=max(_TERM_FLOATS // self.dim, 1)):
+            terms = terms_of(part.words)
+            counted = part.ids.filter(terms.is_counted.take(part.ids.values))
+            add_rows(sums[texts], terms.vectors, counted)
+            divisors[texts] += counted.lengths
+        sums /= np.maximum(divisors, 1, dtype=np.float32)[:, None]
+        return sums
 
     def weigh(self, vectors: Array, positions: Array) -> Array:
         """Scale tokens' vectors in place for the weighted pooling. Return which are not zero.
@@ -351,28 +380,10 @@ def row_mean(rows: Array, divisor: int) -> Array:
 
 def row_means(table: Array | Rows, rows: Ragged, divisors: Array) -> Array:
     """Sum each list's rows of `table`, in the list's order, and divide by the list's divisor."""
-    dim = table.shape[1]
-    lengths = rows.lengths
-    means = np.zeros((len(lengths), dim), np.float32)
-    longest_first = np.argsort(-lengths, kind="stable")
-    block_size = max(_BLOCK_FLOATS // dim, 1)
-
-    for start in range(0, len(lengths), block_size):
-        block = longest_first[start : start + block_size]
-        block_starts = rows.starts[block]
-        block_lengths = lengths[block]
-        sums = np.zeros((len(block), dim), np.float32)
-
-        # Add every list's first row, then every second one, and so on. That takes few NumPy
-        # calls, and the lists that are still long enough are always the first of the block.
-        offsets = np.arange(block_lengths[0])
-        unfinished = np.searchsorted(-block_lengths, -offsets, side="left")
-        for offset, count in enumerate(unfinished.tolist()):
-            next_rows = rows.values[block_starts[:count] + offset]
-            sums[:count] += table.take(next_rows, axis=0)
-
-        means[block] = sums / np.maximum(divisors[block], 1, dtype=np.float32)[:, None]
-    return means
+    sums = np.zeros((len(rows.starts) - 1, table.shape[1]), np.float32)
+    add_rows(sums, table, rows)
+    sums /= np.maximum(divisors, 1, dtype=np.float32)[:, None]
+    return sums
 
 
 def check_pooling(pooling: object) -> None:
@@ -387,12 +398,12 @@ def distinct_texts(texts: pa.Array) -> pa.DictionaryArray:
 
 
 def _checked_bytes(texts: pa.Array) -> pa.Array:
-    _check_lengths(texts)
+    check_lengths(texts)
     as_bytes = texts.cast(pa.large_binary())
     return as_bytes.fill_null(b"") if as_bytes.null_count else as_bytes
 
 
-def _check_lengths(texts: pa.Array) -> None:
+def check_lengths(texts: pa.Array) -> None:
     longest = to_bytes(texts).lengths.max(initial=0)
     if longest > _LONGEST_TEXT:
         raise UsageError(
@@ -400,17 +411,29 @@ def _check_lengths(texts: pa.Array) -> None:
         )
 
 
-def _text_means(vectors: Array, ids: Ragged, *, has_vector: Array) -> Array:
-    """Average each text's rows of `vectors`. A token with no vector does not count."""
-    counted = ids.filter(has_vector.take(ids.values))
-    return row_means(vectors, counted, counted.lengths)
+def _parts(tokens: Tokens, most_words: int) -> Iterator[tuple[slice, Tokens]]:
+    """Cut tokens into parts of few distinct words, and say which texts each part has.
+
+    A text may begin in one part and go on in the next.
+    """
+    if len(tokens.words) <= most_words:
+        yield slice(None), tokens
+        return
+    starts, ids = tokens.ids
+    for span in steps(range(len(ids)), most_words):
+        first_text = np.searchsorted(starts, span.start, side="right") - 1
+        stop_text = np.searchsorted(starts, span.stop, side="left")
+        part_starts = starts[first_text : stop_text + 1].clip(span.start, span.stop) - span.start
+        distinct, part_ids = np.unique(ids[span.start : span.stop], return_inverse=True)
+        part = Tokens(tokens.words.take(distinct), Ragged(part_starts, part_ids))
+        yield slice(first_text, stop_text), part
 
 
 def _frequency_weights(corpus_shares: Array) -> Array:
     return _SMOOTHING / (_SMOOTHING + corpus_shares)
 
 
-def _batches(items: Array, sizes: Array, limit: int) -> Iterator[Array]:
+def batches(items: Array, sizes: Array, limit: int) -> Iterator[Array]:
     """Cut `items` into batches whose sizes add up to about `limit`."""
     batch_numbers = np.cumsum(sizes) // limit
     starts = np.flatnonzero(np.diff(batch_numbers, prepend=-1))
