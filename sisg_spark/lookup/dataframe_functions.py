@@ -54,7 +54,7 @@ class Functions(MatchingFunctions):
         return self._call("nearest", word, k_column, min_count_column)
 
     def correct(self, text: ColumnOrName) -> Column:
-        """string: the text's tokens, with each unknown one replaced by the likeliest known word."""
+        """string: the text as it was written, with only its misspellings replaced."""
         return self._call("correct", text)
 
     def known(self, word: ColumnOrName) -> Column:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,13 +13,12 @@ from sisg_spark.display.notebook import html_facts
 from sisg_spark.installing import require
 from sisg_spark.lookup.ngram_importance import importances
 from sisg_spark.lookup.python_values import as_column, check_count, check_model_name, few_as_bytes
-from sisg_spark.lookup.queries import Queries, similarities, tokenize
-from sisg_spark.matching.correction import correct
+from sisg_spark.lookup.queries import Queries, as_written, similarities, text_vectors, tokenize
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array
+from sisg_spark.spelling.correction import correct
 from sisg_spark.storage.location import Location
 from sisg_spark.text.lexicon import UNKNOWN
-from sisg_spark.text.tokenizers import Tokens
 from sisg_spark.vectors.arguments import as_text
 from sisg_spark.vectors.neighbours import nearest
 from sisg_spark.vectors.single import SingleVectors
@@ -106,7 +105,7 @@ class Model:
         """Return the tokens that the model sees in a text."""
         if few := few_as_bytes([text], most=1, most_bytes=_FEW_BYTES):
             return [token.decode() for token in self._single.tokens(few[0])]
-        tokens = self._tokenize([text], "tokens")
+        tokens = tokenize(self._vectors, as_column([text], "tokens"), "tokens")
         return list(tokens.words.take(tokens.ids.values).to_pylist())
 
     def text_vectors(self, texts: Iterable[Text], pooling: str = "mean") -> Array:
@@ -116,13 +115,14 @@ class Model:
         """
         if few := few_as_bytes(texts, most=_FEW_TEXTS, most_bytes=_FEW_BYTES):
             return self._single.of_texts(few, pooling)
-        return self._vectors.pooled(self._tokenize(texts, "text_vectors"), pooling)
+        pool = partial(self._vectors.pooled, pooling=pooling)
+        return text_vectors(self._vectors, as_column(texts, "text_vectors"), "text_vectors", pool)
 
     def correct(self, texts: Iterable[Text]) -> list[str]:
-        """Return each text's tokens, with unknown ones replaced by the likeliest known word."""
+        """Return each text as it was written, with only its misspellings replaced."""
         require("Correcting spelling", "numba")
-        tokens = self._tokenize(texts, "correct")
-        return list(correct(self._vectors, tokens).to_pylist())
+        written = as_written(as_column(texts, "correct"), "correct")
+        return list(correct(self._vectors, written).to_pylist())
 
     def nearest(self, word: Query, k: int = 10, *, min_count: int = 0) -> list[tuple[str, float]]:
         """Return (word, cosine) for the `k` nearest other words seen `min_count` times or more."""
@@ -152,9 +152,6 @@ class Model:
     def explain(self, word: Word) -> list[tuple[str, float]]:
         """Rank a word's n-grams by how far its vector moves without each: 1 - cosine."""
         return importances(self._vectors, _word_column([word], "explain"))
-
-    def _tokenize(self, texts: Iterable[Text], function: str) -> Tokens:
-        return tokenize(self._vectors, as_column(texts, function), function)
 
     def _query(self, query: Query, function: str) -> Queries:
         return Queries.of(self._vectors, as_column([query], function), function)

@@ -7,6 +7,7 @@ same name in dataframe_functions.py, and a row in docs/using.md: a test looks fo
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -14,14 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sisg_spark.errors import UsageError
-from sisg_spark.lookup.queries import Queries, similarities, tokenize
-from sisg_spark.matching.correction import correct
+from sisg_spark.lookup.queries import Queries, as_written, similarities, text_vectors, tokenize
 from sisg_spark.model.format import vector_column
 from sisg_spark.model.stored import StoredModel
-from sisg_spark.ragged import Ragged, runs
+from sisg_spark.ragged import Array
+from sisg_spark.spelling.correction import correct
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.vectors.arguments import as_counts, as_text, list_column, null_rows
-from sisg_spark.vectors.neighbours import Neighbours, nearest
+from sisg_spark.vectors.neighbours import Neighbours, each_with_its_k, nearest
 from sisg_spark.vectors.served import ServedModel
 from sisg_spark.vectors.vectors import distinct_texts
 
@@ -63,8 +64,8 @@ class SqlFunctions(ServedModel):
 
     @sql_function(returns="array<float>")
     def text_vector(self, texts: pa.Array, pooling: pa.Array | None = None) -> pa.Array:
-        tokens = tokenize(self.vectors, texts, "sisg_text_vector")
-        vectors = self.vectors.pooled(tokens, _one_pooling(pooling))
+        pool = partial(self.vectors.pooled, pooling=_one_pooling(pooling))
+        vectors = text_vectors(self.vectors, texts, "sisg_text_vector", pool)
         return vector_column(vectors, null_rows(texts, pooling))
 
     @sql_function(returns="float")
@@ -77,8 +78,7 @@ class SqlFunctions(ServedModel):
     ) -> pa.Array:
         vocabulary = self.vectors.lexicon.words
         k_by_row = as_counts(k, "k", default=10, rows=len(queries))
-        largest_k = min(int(k_by_row.max(initial=0)), len(vocabulary))
-        if largest_k > _MAX_NEIGHBOURS:
+        if min(k_by_row.max(initial=0), len(vocabulary)) > _MAX_NEIGHBOURS:
             raise UsageError(f"k must be at most {_MAX_NEIGHBOURS:,}, not {k_by_row.max():,}.")
         candidates = self.vectors.frequent(_one_min_count(min_count))
 
@@ -90,20 +90,20 @@ class SqlFunctions(ServedModel):
             distinct = distinct_texts(as_text(queries, "sisg_nearest"))
             distinct_queries = distinct.dictionary
             query_by_row = distinct.indices.to_numpy()
-        found = self._search(distinct_queries, largest_k, candidates)
+        k_by_query = np.zeros(len(distinct_queries), np.int64)
+        np.maximum.at(k_by_query, query_by_row, np.minimum(k_by_row, len(vocabulary)))
 
-        # Every query was searched with the largest k. Cut each row's answer to its own.
-        lengths = np.minimum(found.words.lengths[query_by_row], k_by_row)
-        kept = Ragged.from_lengths(lengths, runs(found.words.starts[query_by_row], lengths))
-        words = vocabulary.take(found.words.values[kept.values]).cast(pa.string())
-        cosines = found.cosines[kept.values]
-        pairs = pa.StructArray.from_arrays([words, cosines], ["word", "similarity"])
-        return list_column(kept.starts, pairs, null_rows(queries, k, min_count))
+        distinct_vectors = Queries.of(self.vectors, distinct_queries, "sisg_nearest")
+        search = partial(self._search, distinct_vectors, candidates)
+        found = each_with_its_k(search, k_by_query).first(query_by_row, k_by_row)
+        words = vocabulary.take(found.words.values).cast(pa.string())
+        pairs = pa.StructArray.from_arrays([words, found.cosines], ["word", "similarity"])
+        return list_column(found.words.starts, pairs, null_rows(queries, k, min_count))
 
     @sql_function(returns="string")
     def correct(self, texts: pa.Array) -> pa.Array:
-        tokens = tokenize(self.vectors, texts, "sisg_correct")
-        return pc.if_else(null_rows(texts), None, correct(self.vectors, tokens))
+        corrected = correct(self.vectors, as_written(texts, "sisg_correct"))
+        return pc.if_else(null_rows(texts), None, corrected)
 
     @sql_function(returns="boolean")
     def known(self, words: pa.Array) -> pa.Array:
@@ -120,29 +120,25 @@ class SqlFunctions(ServedModel):
 
     def features(self, pooling: str, texts: pa.Array) -> pa.Array:
         """Transform as MLlib does: the mean is of unscaled vectors, and NULL gives zeros."""
-        tokens = tokenize(self.vectors, texts, "transform")
-        if pooling == "weighted":
-            return vector_column(self.vectors.weighted(tokens))
-        return vector_column(self.vectors.mean(tokens))
+        pool = self.vectors.weighted if pooling == "weighted" else self.vectors.mean
+        return vector_column(text_vectors(self.vectors, texts, "transform", pool))
 
     def word(self, positions: pa.Array) -> pa.Array:
         """Return the word at each position of the vocabulary."""
         return self.vectors.lexicon.words.take(positions).cast(pa.string())
 
-    def _search(self, column: pa.Array, k: int, candidates: int) -> Neighbours:
-        """Find each query's nearest other words, among the first `candidates` words."""
-        queries = Queries.of(self.vectors, column, "sisg_nearest")
-        excluded = queries.positions[:, None]
+    def _search(self, queries: Queries, candidates: int, rows: Array, k: int) -> Neighbours:
+        """Find some queries' nearest other words, among the first `candidates` words."""
+        vectors = queries.vectors[rows]
+        excluded = queries.positions[rows, None]
         index_pays = candidates >= _MIN_APPROXIMATE_WORDS and k <= _MAX_APPROXIMATE_NEIGHBOURS
         if not (self.approximate and index_pays):
-            return nearest(self.vectors, queries.vectors, k, excluded, candidates)
+            return nearest(self.vectors, vectors, k, excluded, candidates)
 
         # This module loads Numba, which is slow to import.
         from sisg_spark.vectors.approximate import approximate_nearest
 
-        return approximate_nearest(
-            self.vectors, self.version, queries.vectors, k, excluded, candidates
-        )
+        return approximate_nearest(self.vectors, self.version, vectors, k, excluded, candidates)
 
 
 def _one_pooling(column: pa.Array | None) -> str:

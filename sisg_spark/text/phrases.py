@@ -76,16 +76,6 @@ class Phrases:
             joined[first : last + 1] = [self._separator.join(tokens[first : last + 1])]
         return joined
 
-    def spaced(self, tokens: pa.Array) -> pa.Array:
-        """Write the phrases among some tokens with spaces again."""
-        lexicon, with_spaces = self._by_token
-        rows = lexicon.find(tokens)
-        return pc.if_else(rows == UNKNOWN, tokens, with_spaces.take(rows.clip(0)))
-
-    @cached_property
-    def _by_token(self) -> tuple[Lexicon, pa.Array]:
-        return Lexicon.of(self._tokens), self._written(b" ").view(pa.large_string())
-
     @cached_property
     def _index(self) -> WordIndex:
         return WordIndex.of(self._written(_BETWEEN))

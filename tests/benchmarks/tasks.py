@@ -1,16 +1,12 @@
-"""Matching, sentence similarity, classification and correction, beside the plain tools.
+"""Matching, sentence similarity and classification, beside the plain tools.
 
-    tasks.py MODEL SETS CORPUS MEN [--half dev|test]
+    tasks.py MODEL SETS MEN [--half dev|test]
 
-SETS has the public files that are named below. It needs scikit-learn, symspellpy and codespell.
-`dev` is for tuning: STS-B's own, and every other product and misspelling.
+SETS has the public files that are named below. It needs scikit-learn.
+`dev` is for tuning: STS-B's own, and every other product.
 """
 
 import argparse
-import random
-import time
-from importlib import resources
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +15,6 @@ import pyarrow as pa
 from scipy.stats import spearmanr
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from symspellpy import SymSpell, Verbosity
 
 import sisg_spark
 from sisg_spark.matching.index import Index
@@ -111,58 +106,6 @@ def intents(model, options):
     report("Banking77", scores)
 
 
-def misspellings(model, options):
-    """Real misspellings: alone, and put into lines of the corpus in place of their words."""
-    known, chance = set(model.words), random.Random(0)
-    listed = (resources.files("codespell_lib") / "data/dictionary.txt").read_text().splitlines()
-    pairs = [line.split("->") for line in listed]
-    pairs = [
-        (typo, word)
-        for typo, word in pairs
-        if word in known and typo.isalpha() and typo not in known
-    ]
-    pairs = pairs[options.half == "test" :: 2]
-    plain = SymSpell(max_dictionary_edit_distance=2)
-    for word, count in zip(model.words, model.counts.tolist(), strict=True):
-        plain.create_dictionary_entry(word, count)
-
-    def by_distance(typo):
-        return plain.lookup(typo, Verbosity.TOP, include_unknown=True)[0].term
-
-    def accuracy(found, wanted):
-        return np.mean(np.array(found) == wanted)
-
-    typos, words = map(list, zip(*pairs, strict=True))
-    model.correct(typos[:9])
-    started, ours = time.process_time(), model.correct(typos)
-    print(f"{len(typos):,} words at {len(typos) / (time.process_time() - started):,.0f} a second")
-    report(
-        "words",
-        {
-            "distance, then count": accuracy([*map(by_distance, typos)], words),
-            "ours": accuracy(ours, words),
-        },
-    )
-
-    typos_of, cases = {}, []
-    for typo, word in pairs:
-        typos_of.setdefault(word, []).append(typo)
-    with options.corpus.open() as corpus:
-        for tokens in (model.tokens(line)[:20] for line in islice(corpus, 0, 100_000, 10)):
-            if places := [at for at, token in enumerate(tokens) if token in typos_of]:
-                word = tokens[at := chance.choice(places)]
-                tokens[at] = chance.choice(typos_of[word])
-                cases.append((" ".join(tokens), at, tokens[at], word))
-    lines, places, typos, words = map(list, zip(*cases, strict=True))
-    in_lines = [line.split()[at] for line, at in zip(model.correct(lines), places, strict=True)]
-    found = {
-        "distance, then count": [*map(by_distance, typos)],
-        "alone": model.correct(typos),
-        "ours": in_lines,
-    }
-    report(f"{len(lines):,} sentences", {key: accuracy(each, words) for key, each in found.items()})
-
-
 def report(name, scores):
     print(
         f"{name}:",
@@ -172,9 +115,9 @@ def report(name, scores):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (products, synonyms, sentences, intents, misspellings)}
+    parts = {part.__name__: part for part in (products, synonyms, sentences, intents)}
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("model", "sets", "corpus", "men"):
+    for name in ("model", "sets", "men"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--half", choices=("dev", "test"), default="dev")
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)

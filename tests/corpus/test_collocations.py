@@ -92,7 +92,7 @@ def test_a_model_joins_its_phrases_itself(path):
     stored = pd.read_parquet(path / "words").set_index("word").vector["new_york"]
     np.testing.assert_array_equal(model.vectors(["New York"])[0], stored)
     assert "new_york" not in dict(model.nearest("New York"))
-    assert model.correct(["in New York"]) == ["in new york"]
+    assert model.correct(["in New York", "york"]) == ["in New York", "york"]
 
 
 def test_look_up_gives_the_tokens_that_were_trained(path):

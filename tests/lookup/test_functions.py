@@ -176,7 +176,7 @@ def test_vectors_weighted_texts_and_corrections(session, sisg, model):
         "sisg_nearest(sisg_vector('cello'), 1)[0].word": "cello",
         "sisg_nearest('cello', 9, 1000).word": frequent_neighbours,
         "sisg_text_vector('the celo', 'weighted')": weighted,
-        "sisg_correct('The celo')": "the cello",
+        "sisg_correct('The celo!')": "The cello!",
         "sisg_correct(NULL)": None,
     }
     assert evaluate(session, expected) == expected

@@ -42,12 +42,6 @@ def test_earlier_rows_win_and_no_phrase_crosses_from_text_to_text(table, texts):
     assert len(set(words.to_pylist())) == len(words)
 
 
-def test_only_phrases_get_their_spaces_back():
-    tokens = pa.array(["new_york", "snake_case", "bank_of_england"], pa.large_string())
-    spaced = phrases_of([("bank", "of", "england"), ("new", "york")]).spaced(tokens)
-    assert spaced.to_pylist() == ["new york", "snake_case", "bank of england"]
-
-
 def test_the_index_finds_what_a_dictionary_does():
     chance = np.random.default_rng(0)
     numbers = chance.choice([*range(200), NO_WORD - 1, NO_WORD], (2, 20_000))

@@ -1,8 +1,9 @@
-"""The words within two edits of a misspelling, and the cost of those edits.
+"""The words within a few edits of a misspelling, and the cost of those edits.
 
-The search is by symmetric deletion: two words that are so close become equal when each loses at
+The search is by symmetric deletion: two words within two edits become equal when each loses at
 most two letters. So the index lists, for a hash of each such deletion, the words that give it.
-Only a word's first letters are hashed. Words are arrays of code points.
+Only a word's first letters are hashed, so a long word may have a third edit after those. Words are
+arrays of code points.
 """
 
 from typing import NamedTuple
@@ -13,16 +14,17 @@ from sisg_spark.ragged import Array, Ragged
 from sisg_spark.simd.jit import kernel, step
 from sisg_spark.vectors.top_k import TopK, offer
 
-_LONGEST_WORD = 40  # The patterns in correction.py let no longer word through.
+LONGEST_WORD = 40  # The speller lets no longer word through.
 _PREFIX = 8  # letters that are hashed
 _MAX_DELETIONS = 1 + _PREFIX + _PREFIX * (_PREFIX - 1) // 2  # of no letter, of one, and of two
 _HASH_BITS = 23
 _HASHES = 1 << _HASH_BITS
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # the multiplier of Fibonacci hashing
 
-_LETTER_A = ord("a")
-_LETTER_Z = ord("z")
-_VOWEL_BITS = sum(1 << (ord(letter) - _LETTER_A) for letter in "aeiouy")
+_VOWELS = "aeiouy"
+_SOUNDS = ("ckq", "csz", "sx", "gj", "dt", "mn", "bp", "fv")  # Each group's letters sound alike.
+_KEYBOARD_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+_KEYBOARD_COLUMNS = ("qaz", "wsx", "edc", "rfv", "tgb", "yhn", "ujm", "ik", "ol")
 
 # What each kind of edit costs, in the units of a word's log count.
 _DOUBLING = 4.0  # A letter is doubled, or a double letter is single. This is the cheapest edit.
@@ -30,9 +32,25 @@ _SWAP = 4.5
 _OMISSION = 5.0
 _WRONG_VOWEL = 6.5
 _EXTRA_LETTER = 7.0
-_WRONG_LETTER = 8.5
+_SIMILAR_LETTER = 7.0  # It sounds like the right one, or is on the next key.
+_WRONG_LETTER = 9.5
 _AT_FIRST_LETTER = 2.5  # This is added, since people seldom get the first letter wrong.
 _TOO_FAR = 99.0  # This stands for infinity, as a number of edits and as a cost.
+
+
+def _replacement_costs() -> Array:
+    """Return what it costs to write one ASCII letter for another."""
+    costs = np.full((128, 128), _WRONG_LETTER, np.float32)
+    lines = (*_KEYBOARD_ROWS, *_KEYBOARD_COLUMNS)
+    next_keys = [line[key : key + 2] for line in lines for key in range(len(line) - 1)]
+    groups = dict.fromkeys([*next_keys, *_SOUNDS], _SIMILAR_LETTER) | {_VOWELS: _WRONG_VOWEL}
+    for letters, cost in groups.items():
+        codes = list(letters.encode())
+        costs[np.ix_(codes, codes)] = cost
+    return costs
+
+
+_REPLACEMENT_COSTS = _replacement_costs()
 
 
 class Dictionary(NamedTuple):
@@ -65,7 +83,7 @@ def index_words(words: Ragged, log_counts: Array) -> Dictionary:
 
 def likeliest(typos: Ragged, dictionary: Dictionary, k: int) -> TopK:
     """Return the `k` best words for each typo. A score is a log count less the edits' cost."""
-    table_shape = (_LONGEST_WORD + 3, _LONGEST_WORD + 3)
+    table_shape = (LONGEST_WORD + 4, LONGEST_WORD + 4)
     scratch = _Scratch(
         last_typo=np.full(len(dictionary.log_counts), -1, np.int32),
         hashes=np.zeros(_MAX_DELETIONS, np.int32),
@@ -89,7 +107,7 @@ def _rank_words(typos: Ragged, dictionary: Dictionary, scratch: _Scratch, best: 
     words, log_counts, index = dictionary
     for typo_number in range(len(typos.starts) - 1):
         typo = typos.values[typos.starts[typo_number] : typos.starts[typo_number + 1]]
-        max_edits = 2 if len(typo) > 3 else 1
+        max_edits = _max_edits(len(typo))
         hash_count = _hash_deletions(typo, scratch.hashes)
 
         for deletion_hash in scratch.hashes[:hash_count]:
@@ -108,6 +126,13 @@ def _rank_words(typos: Ragged, dictionary: Dictionary, scratch: _Scratch, best: 
                 cost = _edit_cost(typo, word, max_edits, scratch.edits, scratch.costs)
                 if cost < _TOO_FAR:
                     offer(best, typo_number, word_number, log_count - cost)
+
+
+@step
+def _max_edits(letters: int) -> int:
+    if letters <= 3:
+        return 1
+    return 2 if letters < _PREFIX else 3
 
 
 @step
@@ -188,9 +213,6 @@ def _ends_in_double(letters: Array, length: int) -> bool:
 
 @step
 def _replacement_cost(letter: int, other: int) -> float:
-    return _WRONG_VOWEL if _is_vowel(letter) and _is_vowel(other) else _WRONG_LETTER
-
-
-@step
-def _is_vowel(letter: int) -> bool:
-    return _LETTER_A <= letter <= _LETTER_Z and bool((_VOWEL_BITS >> (letter - _LETTER_A)) & 1)
+    if max(letter, other) >= len(_REPLACEMENT_COSTS):
+        return _WRONG_LETTER
+    return float(_REPLACEMENT_COSTS[letter, other])
