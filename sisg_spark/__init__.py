@@ -1,4 +1,4 @@
-"""Subword word vectors, trained on Spark and looked up anywhere.
+"""Subword word vectors and text classifiers, trained on Spark and used anywhere.
 
 The names in `__all__` and in `sisg_spark.ml` are public. All other modules may change.
 """
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sisg_spark.errors import SisgError as SisgError
     from sisg_spark.errors import TransientError as TransientError
     from sisg_spark.errors import UsageError as UsageError
+    from sisg_spark.lookup.classifier import Classifier as Classifier
     from sisg_spark.lookup.model import Model as Model
     from sisg_spark.lookup.model import load as load
     from sisg_spark.lookup.registration import register as register
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from sisg_spark.settings import Settings as Settings
 
 _HOMES = {
+    "Classifier": "lookup.classifier",
     "Model": "lookup.model",
     "Settings": "settings",
     "SisgError": "errors",

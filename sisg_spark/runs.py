@@ -2,9 +2,11 @@
 
 import os
 from functools import partial
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
+from sisg_spark.classifiers.learning.objective import Classification
 from sisg_spark.display.console import console_log
 from sisg_spark.embeddings.objective import Embeddings
 from sisg_spark.model.format import Manifest
@@ -16,6 +18,7 @@ from sisg_spark.spark.session import is_dataframe, uses_rdds
 from sisg_spark.spark.versions import check_arrow, check_versions
 from sisg_spark.storage.location import Location
 from sisg_spark.training.driver import train_model
+from sisg_spark.training.objective import Objective
 from sisg_spark.training.summary import Summary
 from sisg_spark.training.sweep import train_models
 
@@ -41,7 +44,9 @@ def run_training(
     _check(spark, source, [settings])
     cluster = cluster_of(spark)
     model = cluster.locate(output)
-    objective = Embeddings(choose_epochs=choose_epochs)
+    objective: Objective[Any] = Embeddings(choose_epochs=choose_epochs)
+    if settings.is_classifier:
+        objective = Classification()
     with console_log():
         read_source = partial(read, cluster, source, ours=[model])
         return train_model(cluster, objective, read_source, model, settings, started=started)

@@ -90,7 +90,22 @@ def _optional(group: str, kind: type, help: str, *bounds: float) -> Any:
     return setting(None, group, kind, help, *bounds, unset="none", none_is_a_choice=True)
 
 
-MODEL, WORKERS, INPUT, RUN = "model", "workers", "input", "run"
+MODEL, CLASSIFIER, WORKERS, INPUT, RUN = "model", "classifier", "workers", "input", "run"
+# A classifier has none of these settings.
+ONLY_FOR_VECTORS = (
+    "algorithm",
+    "window",
+    "negatives",
+    "frequent_threshold",
+    "script_ngrams",
+    "jamo",
+    "centre",
+    "whiten",
+    "optimizer",
+    "update",
+    "merge",
+    "negative_reuse",
+)
 
 
 @_noting_given
@@ -152,6 +167,16 @@ class Settings:
     update: str | None = _optional(MODEL, str,
         "A model or root to go on from with only the new text. Its words and settings are kept.")
 
+    label: str | None = _optional(CLASSIFIER, str,
+        "Train a classifier: this column has each row's label, or an array of labels.")
+    supervised: bool = setting(False, CLASSIFIER, bool,
+        "Train a classifier on text in fastText's format, with a __label__ before each label.")
+    word_ngrams: int | None = setting(None, CLASSIFIER, int,
+        "Longest run of words that a classifier takes as a feature.", 1, 64, unset="auto")
+    loss: str | None = setting(None, CLASSIFIER, str,
+        "Whether a classifier's labels share one probability, or each has its own (one-vs-all).",
+        choices=("softmax", "ova"), unset="ova if any row has several labels")
+
     workers: int | None = setting(None, WORKERS, int,
         "Replicas that train in parallel. Any number runs on any number of cores.",
         1, 4096, unset="auto")
@@ -196,7 +221,10 @@ class Settings:
     def __post_init__(self) -> None:
         for name, rule in RULES.items():
             object.__setattr__(self, name, rule.checked(name, getattr(self, name)))
-        if self.maxn and self.minn > self.maxn:
+        self._check_kind()
+        # A classifier's minn, unless given, follows its maxn.
+        has_minn = not self.is_classifier or is_given(self, "minn")
+        if self.maxn and has_minn and self.minn > self.maxn:
             raise UsageError(
                 f"minn ({self.minn}) must not be above maxn ({self.maxn}). "
                 "A maxn of 0 turns subwords off."
@@ -223,6 +251,18 @@ class Settings:
                 f"encoding {self.encoding!r} is unknown. Try utf-8, utf-16, cp1252 or koi8-r."
             ) from None
 
+    @property
+    def is_classifier(self) -> bool:
+        return self.supervised or self.label is not None
+
+    def _check_kind(self) -> None:
+        """Refuse a setting that the kind of model would ignore."""
+        for name in ONLY_FOR_VECTORS if self.is_classifier else ("word_ngrams", "loss"):
+            if getattr(self, name) != RULES[name].default:
+                if self.is_classifier:
+                    raise UsageError(f"{flag(name)} is for word vectors, and not for a classifier.")
+                raise UsageError(f"{flag(name)} is for a classifier. Name its labels with --label.")
+
 
 RULES = rules_of(Settings)
 
@@ -230,6 +270,8 @@ RULES = rules_of(Settings)
 def recorded(settings: Settings) -> dict[str, Any]:
     """Return the settings that a model records and a resumed run shares. Threads may differ."""
     names = [name for name, rule in RULES.items() if rule.group in (MODEL, WORKERS)]
+    if settings.is_classifier:
+        names = [name for name in names if name not in ONLY_FOR_VECTORS] + ["word_ngrams", "loss"]
     return {name: getattr(settings, name) for name in names if name != "threads"}
 
 

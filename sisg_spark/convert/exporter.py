@@ -7,14 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sisg_spark.convert import fasttext_format as layout
 from sisg_spark.errors import UsageError
+from sisg_spark.model import fasttext_format as layout
 from sisg_spark.model.format import Manifest
 from sisg_spark.model.guards import check_output_file
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import steps
 from sisg_spark.settings import Settings, recorded
 from sisg_spark.storage.location import Location
+from sisg_spark.text.inline_labels import END_OF_SENTENCE
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.scripts import SEGMENTED
 from sisg_spark.vectors.vectors import Vectors
@@ -170,7 +171,7 @@ def _own_rows(vectors: Vectors, batch: slice) -> bytes:
     words = vectors.lexicon.words[batch]
     finished = vectors.word_rows.take(batch).astype(np.float64)
     ngram_means, ngram_counts = vectors.of_ngrams(words)
-    is_end_of_sentence = pc.equal(words, layout.END_OF_SENTENCE).to_numpy(zero_copy_only=False)
+    is_end_of_sentence = pc.equal(words, END_OF_SENTENCE).to_numpy(zero_copy_only=False)
     ngram_counts[is_end_of_sentence] = 0
     own_rows = finished + ngram_counts[:, None] * (finished - ngram_means)
     return bytes(own_rows.astype("<f4").tobytes())

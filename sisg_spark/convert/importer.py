@@ -4,8 +4,6 @@ import contextlib
 import io
 import logging
 import re
-import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,23 +11,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from sisg_spark.convert.bin_reader import BinReader, is_bin
+from sisg_spark.classifiers.fasttext_tables import FastTextTables
+from sisg_spark.convert.bin_reader import BinReader
 from sisg_spark.convert.mllib_reader import read_mllib
 from sisg_spark.convert.vec_reader import read_vec
 from sisg_spark.convert.w2v_reader import is_word2vec_binary, read_word2vec_binary
 from sisg_spark.convert.word_rows import WordRows
 from sisg_spark.errors import UsageError
-from sisg_spark.model.format import Manifest, write_part
+from sisg_spark.model.fasttext_file import FastTextFile, is_bin, local_copy
+from sisg_spark.model.format import imported_manifest, write_part
 from sisg_spark.model.staging import new_model
-from sisg_spark.storage.cache import cache_folder
 from sisg_spark.storage.compressed import HEAD_BYTES, open_plain
 from sisg_spark.storage.location import Location
-from sisg_spark.text.tokenizers import TokenizerRules
 
 log = logging.getLogger(__name__)
 
 _ZIP_SIGNATURE = b"PK\x03\x04"
-_COPY_BYTES = 1 << 22
 
 # Files that cannot be imported: how each kind begins, and what the user is told.
 _FROM_GENSIM = "load it in gensim, and import what save_word2vec_format writes"
@@ -49,7 +46,7 @@ _NOT_VECTORS = re.compile(
     r"(^|/)(__MACOSX/|\.[^./]|(readme|licen[cs]e)(?![a-z]))|/$", re.IGNORECASE
 )
 # A .bin comes first, because it has more than its .vec. The empty suffix stands for any other.
-_SUFFIXES_BY_PREFERENCE = (".bin", ".vec", ".w2v", ".txt", "")
+_SUFFIXES_BY_PREFERENCE = (".bin", ".ftz", ".vec", ".w2v", ".txt", "")
 
 
 def import_model(source: Location, output: Location, *, overwrite: bool) -> None:
@@ -67,16 +64,13 @@ def import_model(source: Location, output: Location, *, overwrite: bool) -> None
                 f"{reader.invalid_words:,} word(s) are not valid UTF-8. They keep their "
                 "vectors, and their invalid bytes are written as \\xNN."
             )
-        manifest = Manifest(
-            settings=reader.settings | {"tokenizer": "fasttext"},
-            tokenizer=TokenizerRules("fasttext", 1),
-            corpus={"imported_from": source.name},
-            files=files,
-        )
-        staging.install(manifest)
+        classifier = reader.rules if isinstance(reader, FastTextTables) else None
+        staging.install(imported_manifest(source.name, reader.settings, classifier, files))
 
 
-def _open_reader(file: Location, open_files: contextlib.ExitStack) -> BinReader | WordRows:
+def _open_reader(
+    file: Location, open_files: contextlib.ExitStack
+) -> BinReader | FastTextTables | WordRows:
     entry = file.stat()
     is_folder = entry is not None and entry.size is None
     if is_folder:
@@ -94,10 +88,10 @@ def _open_reader(file: Location, open_files: contextlib.ExitStack) -> BinReader 
             raise UsageError(f"{file} is {kind}.")
 
     if is_bin(head):
-        # A .bin is read in several passes and out of order, which needs a plain local file.
         if is_compressed or not file.is_local:
-            stream = open_files.enter_context(_local_copy(stream))
-        return BinReader(file, stream)
+            stream = open_files.enter_context(local_copy(stream))
+        content = FastTextFile(file, stream)
+        return FastTextTables(content) if content.is_classifier else BinReader(content)
 
     buffered = stream if is_compressed else io.BufferedReader(stream)
     if is_word2vec_binary(head):
@@ -125,11 +119,3 @@ def _member_with_vectors(file: Location, archive: zipfile.ZipFile) -> str:
     if len(found) != 1:
         raise UsageError(f"{file} holds {found!s:.300}. Unzip it, and name one file of vectors.")
     return found[0]
-
-
-@contextlib.contextmanager
-def _local_copy(stream: Any) -> Iterator[Any]:
-    """The copy has no name, so nobody else can open it, and a killed process leaves nothing."""
-    with tempfile.TemporaryFile(dir=cache_folder("downloads")) as copy:
-        shutil.copyfileobj(stream, copy, _COPY_BYTES)
-        yield copy

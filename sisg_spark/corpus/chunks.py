@@ -8,19 +8,19 @@ import io
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sisg_spark.corpus.input_stats import InputStats
+from sisg_spark.corpus.labels import pieces_and_labels
 from sisg_spark.corpus.partitioning import seeded_hashes
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.corpus.signs import Signs
 from sisg_spark.ragged import Array, Ragged, runs
-from sisg_spark.settings import Settings
 from sisg_spark.storage.arrays import ArrayFile, save_arrays
 from sisg_spark.storage.blocks import BLOCK_BYTES, blocks
 from sisg_spark.storage.decoding import canonical, check_invalid, to_utf8
@@ -31,11 +31,11 @@ from sisg_spark.text.strings import (
     fingerprints,
     from_bytes,
     is_list,
+    matches,
     to_bytes,
     word_fingerprints,
 )
 from sisg_spark.text.tokenizers import Tokenizer, Tokens, intern, pieces_of, too_long
-from sisg_spark.text.words import LONGEST_TOKEN
 
 _REMEMBERED_PIECES, _SHORT_PIECE = 1 << 17, 24  # some 40 MB
 _CHUNK_BLOCKS = 2  # The larger a chunk, the fewer of its tokens are distinct words.
@@ -44,85 +44,22 @@ _COLOUR_CODE = r"\x1b\[[0-9;]*m"  # of a terminal, which would stick to the next
 _UNSEGMENTED = r"[\p{Han}\p{Hiragana}\p{Katakana}]{7}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{20}"
 
 
-@dataclass
-class InputStats:
-    """Counts of what has been read. Those of several tasks add up."""
-
-    chunks: list[str] = field(default_factory=list)  # in the order of the input
-    chunk_tokens: list[int] = field(default_factory=list)  # how many each of them holds
-    inputs: list[dict[str, Any]] = field(default_factory=list)  # as the manifest describes them
-    skipped_files: int = 0
-    learnt_files: int = 0  # that an update left out, as its model has learnt them
-    whole_files: list[str] = field(default_factory=list)  # digests of those that were read in full
-    rows: int = 0  # that passed --where
-    first_sentence: list[str] = field(default_factory=list)  # its start, as tokens
-    sentences: int = 0
-    tokens: int = 0  # with the over-long ones
-    overlong_tokens: int = 0
-    ready_made_tokens: int = 0
-    unsegmented_tokens: int = 0  # that look like whole clauses
-    joined_tokens: int = 0  # by which joining phrases and compounds has shortened the text
-    signs: Signs = field(default_factory=Signs)
-    records_without_text: int = 0
-    without_text_in: list[str] = field(default_factory=list)
-    invalid_bytes: int = 0
-    invalid_in: list[str] = field(default_factory=list)
-    checksum: int = 0  # the sentences' fingerprints, summed, so that their order is irrelevant
-
-    def add(self, other: "InputStats") -> None:
-        for name in (item.name for item in fields(self)):
-            total = getattr(self, name)
-            total += getattr(other, name)
-            setattr(self, name, total)
-        for examples in (self.invalid_in, self.without_text_in, self.first_sentence):
-            del examples[1:]  # one is enough
-        self.checksum %= 2**64
-
-    def note_invalid(self, count: int, source: object) -> None:
-        if count:
-            self.add(InputStats(invalid_bytes=count, invalid_in=[str(source)]))
-
-    @property
-    def totals(self) -> "InputStats":
-        """These counts, without what only the start of a run needs."""
-        return replace(self, chunks=[], chunk_tokens=[], whole_files=[], first_sentence=[])
-
-    @property
-    def fingerprint(self) -> str:
-        return f"{self.checksum:016x}"
-
-    def applied(self, settings: Settings) -> Settings:
-        """Return the effective settings: ready-made tokens pass through no tokenizer."""
-        if self.ready_made_tokens:
-            tokenizer = "whitespace" if settings.tokenizer == "words" else settings.tokenizer
-            return replace(settings, tokenizer=tokenizer, spell_digits=False)
-        return settings
-
-    def warnings(self) -> Iterator[str]:
-        if self.invalid_bytes:
-            yield (
-                f"Replaced {self.invalid_bytes:,} invalid byte(s), some in {self.invalid_in[0]}. "
-                "A file in another encoding needs --encoding."
-            )
-        if self.records_without_text:
-            yield f"{self.records_without_text:,} record(s) lack {self.without_text_in[0]}."
-        if self.overlong_tokens:
-            yield f"Skipped {self.overlong_tokens:,} token(s) of over {LONGEST_TOKEN} characters."
-        if self.unsegmented_tokens > self.tokens / 10:
-            yield (
-                "The text looks unsegmented: whole clauses are single tokens. Chinese, Japanese "
-                "and Thai are segmented only in texts, by a new model's --tokenizer words."
-            )
-
-
 def read_columns(folder: Location, reading: Reading, columns: Iterable[pa.Array]) -> InputStats:
-    """Tokenise texts, and take lists of tokens as they are. Both come as bytes of valid UTF-8."""
+    """Tokenise texts, and take lists of tokens as they are. Both come as bytes of valid UTF-8.
+
+    For a classifier, the columns are those of `labelled_rows`.
+    """
     stats = InputStats()
     tokenizer = _remembering(reading.tokenizer.tokenizer)
     if reading.sample < 1:
         columns = (_sampled(column.drop_null(), reading) for column in columns)
     for batch in _gathered(columns):
-        if is_list(batch.type):
+        labels = None
+        if reading.is_labelled:
+            pieces, labels = _with_labels(batch, stats)
+            tokens = tokenizer.split_pieces(pieces)
+            stats.signs += Signs.of(pieces, tokens)
+        elif is_list(batch.type):
             words = batch.values.view(pa.large_string())
             tokens = intern(pa.LargeListArray.from_arrays(batch.offsets, words))
         else:
@@ -132,14 +69,26 @@ def read_columns(folder: Location, reading: Reading, columns: Iterable[pa.Array]
             pieces = pieces_of(lines)
             tokens = tokenizer.split_pieces(pieces)
             stats.signs += Signs.of(pieces, tokens)
-        chunk = _write_chunk(folder, tokens, reading.max_sentence_length)
+        chunk = _write_chunk(folder, tokens, labels, reading.max_sentence_length)
         chunk.ready_made_tokens = chunk.tokens if is_list(batch.type) else 0
         stats.add(chunk)
     return stats
 
 
+def _with_labels(rows: pa.Array, stats: InputStats) -> tuple[Tokens, Tokens]:
+    """Return the pieces and the labels of the rows that have labels, and count the other rows."""
+    pieces, labels = pieces_and_labels(rows)
+    is_labelled = labels.ids.lengths > 0
+    is_blank = ~matches(rows.field("text"), r"\S")
+    stats.unlabelled_rows += int((~is_labelled & ~is_blank).sum())
+    if is_labelled.all():
+        return pieces, labels
+    kept = np.flatnonzero(is_labelled)
+    return pieces._replace(ids=pieces.ids.take(kept)), labels._replace(ids=labels.ids.take(kept))
+
+
 def rewrite_chunks(
-    folder: Location, load_rewriting: Callable[[], Rewriting], names: list[str]
+    folder: Location, load_rewriting: Callable[[], Rewriting], names: list[str], *, has_labels: bool
 ) -> InputStats:
     """Write the chunks anew. A sentence keeps the fingerprint that it was read with."""
     stats = InputStats()
@@ -151,6 +100,8 @@ def rewrite_chunks(
         counts = np.bincount(tokens.ids.values, minlength=len(tokens.words))
         words, sentences = _only(tokens, counts > 0)
         contents = {"words": words, "counts": counts[counts > 0], "sentences": sentences}
+        if has_labels:
+            contents |= {"names": chunk.strings("names"), "labels": chunk.ragged("labels")}
         prints = chunk.array("prints")
         stats.chunks.append(save_arrays(folder, "chunk", durable=False, prints=prints, **contents))
         stats.chunk_tokens.append(len(sentences.values))
@@ -170,7 +121,7 @@ def _remembering(tokenizer: Tokenizer) -> Tokenizer:
 
 def _sampled(texts: pa.Array, reading: Reading) -> pa.Array:
     """Draw each text by its content and the seed. So a small sample lies within a larger one."""
-    whole = texts
+    whole = texts.field("text") if reading.is_labelled else texts
     if is_list(texts.type):
         whole = pc.binary_join(texts, pa.scalar(b" ", pa.large_binary()))
     checksums = np.array([zlib.crc32(text or b"") for text in whole.to_pylist()], np.uint64)
@@ -199,7 +150,7 @@ def _cut(column: pa.Array) -> Iterator[pa.Array]:
         middle = len(column) // 2
         yield from _cut(column[:middle])
         yield from _cut(column[middle:])
-    elif is_list(column.type):
+    elif pa.types.is_nested(column.type):
         yield column
     else:
         for text in blocks(io.BytesIO(column[0].as_py())):
@@ -223,7 +174,9 @@ def decoded(column: pa.Array, encoding: str, source: str) -> tuple[pa.Array, int
     return pa.array(texts, pa.large_binary()), invalid
 
 
-def _write_chunk(folder: Location, tokens: Tokens, longest: int) -> InputStats:
+def _write_chunk(
+    folder: Location, tokens: Tokens, labels: Tokens | None, longest: int
+) -> InputStats:
     words, lines = tokens
     counts = np.bincount(lines.values, minlength=len(words))
     overlong = too_long(words)
@@ -233,21 +186,45 @@ def _write_chunk(folder: Location, tokens: Tokens, longest: int) -> InputStats:
         overlong_tokens=int(counts[overlong].sum()),
         unsegmented_tokens=int(counts[beyond_ascii(words, _UNSEGMENTED)].sum()),
     )
-    usable = ~(overlong | is_empty)
+    usable = ~(overlong | is_empty) & (counts > 0)
     words, lines = _only(tokens, usable)
     counts = counts[usable]
-    if len(lines.values):
-        sentences = _sentences(lines, longest)
-        token_prints = word_fingerprints(words).take(sentences.values)
-        prints = fingerprints(Ragged(sentences.starts, token_prints))
-        contents = {"words": words, "counts": counts, "sentences": sentences, "prints": prints}
-        stats.chunks = [save_arrays(folder, "chunk", durable=False, **contents)]
-        stats.chunk_tokens = [len(sentences.values)]
-        first = words.take(sentences.values[: min(sentences.starts[1], 12)])
-        stats.first_sentence = [" ".join(first.to_pylist())[:80]]
-        stats.sentences = len(prints)
-        stats.checksum = int(prints.sum())
+    if labels:
+        stats.add(_label_stats(labels, has_words=lines.lengths > 0))
+    if not len(lines.values):
+        return stats
+
+    sentences = _sentences(lines, longest)
+    prints = checksums = _prints(Tokens(words, sentences))
+    contents = {"words": words, "counts": counts, "sentences": sentences, "prints": prints}
+    if labels:  # Every piece of a long text has the text's labels.
+        owners = np.searchsorted(lines.starts, sentences.starts[:-1], side="right") - 1
+        labels = labels._replace(ids=labels.ids.take(owners))
+        contents |= {"names": labels.words, "labels": labels.ids}
+        checksums = seeded_hashes(0, prints, _prints(labels))
+    stats.chunks = [save_arrays(folder, "chunk", durable=False, **contents)]
+    stats.chunk_tokens = [len(sentences.values)]
+    first = words.take(sentences.values[: min(sentences.starts[1], 12)])
+    stats.first_sentence = [" ".join(first.to_pylist())[:80]]
+    stats.sentences = len(prints)
+    stats.checksum = int(checksums.sum())
     return stats
+
+
+def _prints(sentences: Tokens) -> Array:
+    token_prints = word_fingerprints(sentences.words).take(sentences.ids.values)
+    return fingerprints(sentences.ids._replace(values=token_prints))
+
+
+def _label_stats(labels: Tokens, has_words: Array) -> InputStats:
+    used = labels.ids.take(np.flatnonzero(has_words))
+    ids, counts = np.unique(used.values, return_counts=True)
+    return InputStats(
+        labels=dict(zip(labels.words.take(ids).to_pylist(), counts.tolist(), strict=True)),
+        labelled_rows=len(used.lengths),
+        rows_with_several_labels=int((used.lengths > 1).sum()),
+        wordless_rows=int((~has_words).sum()),
+    )
 
 
 def _only(tokens: Tokens, is_kept: Array) -> Tokens:

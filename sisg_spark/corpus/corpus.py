@@ -7,9 +7,11 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from sisg_spark.corpus import encoding, vocabulary
-from sisg_spark.corpus.chunks import InputStats, rewrite_chunks
+from sisg_spark.corpus.chunks import rewrite_chunks
 from sisg_spark.corpus.encoded import Stream
 from sisg_spark.corpus.holding_out import HoldingOut
+from sisg_spark.corpus.input_stats import InputStats
+from sisg_spark.corpus.labels import ranked
 from sisg_spark.corpus.vocabulary import Known, Vocabulary, Words
 from sisg_spark.errors import TooLittleTextError
 from sisg_spark.executors import Executors, Item, Mapper
@@ -25,6 +27,9 @@ _TASK_CHUNKS, _TASK_REGIONS = 32, 4
 # A mapper sends a block to each reducer. So with a limit, the blocks grow only as the corpus does.
 _MOST_REDUCERS = 1024
 _TASK_WORDS = 400_000  # whose n-grams one task can count in about a gigabyte, at worst
+# A classifier learns from a rare word's n-grams, though the word gets no row. In a corpus of more
+# tokens than this, such words would take much memory and teach little.
+_MOST_WITH_RARE_WORDS = 20_000_000
 
 
 class Counting(NamedTuple):
@@ -54,7 +59,7 @@ class Corpus:
     def rewritten(self, table: str, file: str, load: Callable[[], Rewriting]) -> "Corpus":
         """Apply one of the tokenizer's tables to the chunks. This corpus is gone after that."""
         stats = replace(self.stats, chunks=[], chunk_tokens=[])
-        task = partial(rewrite_chunks, self.folder, load)
+        task = partial(rewrite_chunks, self.folder, load, has_labels=bool(self.stats.labels))
         for written in self.executors.map(f"apply the {table}", task, self.chunk_groups()):
             stats.chunks += written.chunks
             stats.chunk_tokens += written.chunk_tokens
@@ -67,6 +72,8 @@ class Corpus:
         """The words that are frequent enough."""
         groups = self.chunk_groups()
         least = min(self.counting.min_count, self.stats.tokens + 1)
+        if self.stats.labels and self.stats.tokens <= _MOST_WITH_RARE_WORDS:
+            least = 1
         reducers = min(len(groups), _MOST_REDUCERS)
         mapper = Mapper(partial(vocabulary.partial_counts, self.folder, reducers), reducers)
         add_up = partial(vocabulary.write_totals, self.folder, least, self.known)
@@ -93,8 +100,13 @@ class Corpus:
     def streams(self) -> tuple[Stream, Stream]:
         """The sentences as ids in a random order: those to train on, and those held out."""
         regions = encoding.regions_of(self.stats.chunks, self.stats.chunk_tokens)
-        holding_out = HoldingOut.of(self.stats.tokens)
-        encoder = encoding.Encoder(self.folder, self.words, self.counting.seed, holding_out)
+        encoder = encoding.Encoder(
+            self.folder,
+            self.words,
+            self.counting.seed,
+            HoldingOut.of(self.stats),
+            ranked(self.stats.labels),
+        )
         tasks = self._shares(regions, _TASK_REGIONS)
         written = self.executors.map("encode the sentences", encoder.write_parts, tasks)
         return encoder.streams([encoded for of_task in written for encoded in of_task])

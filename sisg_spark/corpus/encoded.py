@@ -18,11 +18,13 @@ from sisg_spark.errors import DamagedFileError
 from sisg_spark.ragged import Array, runs
 from sisg_spark.storage.location import Location, unique
 from sisg_spark.storage.parallel import STREAMS, in_parallel
+from sisg_spark.text.lexicon import SENTENCE_END
 
 ID = np.dtype("<i4")
 # A piece is short, so that topics alternate often, but a large corpus must not take many requests.
 _PIECES = 4096
 _SHORTEST_PIECE, _LONGEST_PIECE = 1 << 14, 1 << 18
+_LABELLED_PIECES = 16  # times as many: rows that are sorted by label must be mixed more finely
 _BATCH_IDS = 1 << 22  # These are fetched while those before them are trained.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -32,6 +34,8 @@ class Part(NamedTuple):
     size: int  # ids, with the sentence ends
     sentences: int
     crc32: int | None = None  # checkpoint format 1 has none
+    labels: int = 0  # ids that are labels
+    longest: int = 0  # the ids of its longest sentence, if it has labels
 
     @staticmethod
     def write(folder: Location, ids: Array, sentences: int) -> "Part":
@@ -59,7 +63,7 @@ class Stream:
 
     @property
     def tokens(self) -> int:
-        return sum(part.size - part.sentences for part in self.parts)
+        return sum(part.size - part.sentences - part.labels for part in self.parts)
 
     def read(self, folder: Location, span: range) -> Iterator[Array]:
         """Yield the ids of `span`, a bounded number at a time, while the next are fetched."""
@@ -69,11 +73,26 @@ class Stream:
         fetched = in_parallel(partial(_fetch, folder), batches, 0 if folder.is_local else 1)
         return chain.from_iterable(fetched)
 
+    def read_sentences(self, folder: Location, span: range) -> Array:
+        """Return the labelled sentences that start within `span`, each of them whole."""
+        pieces = list(self._pieces(span))
+        # With the id before a piece, its first sentence end shows where its first sentence starts.
+        wider = [
+            (part, range(max(piece.start - 1, 0), min(piece.stop + part.longest, part.size)))
+            for part, piece in pieces
+        ]
+        sentences = [np.zeros(0, ID)]
+        for (_, piece), (_, around), ids in zip(pieces, wider, _fetch(folder, wider), strict=True):
+            start = _next_start(ids, 0) if piece.start else 0
+            sentences.append(ids[start : _next_start(ids, piece.stop - 1 - around.start)])
+        return np.concatenate(sentences)
+
     @property
     def _piece_ids(self) -> int:
         if not self.is_interleaved:
             return _LONGEST_PIECE
-        return min(max(self.size // _PIECES, _SHORTEST_PIECE), _LONGEST_PIECE)
+        length = min(max(self.size // _PIECES, _SHORTEST_PIECE), _LONGEST_PIECE)
+        return length // _LABELLED_PIECES if self.parts[0].labels else length
 
     def _pieces(self, span: range) -> Iterator[tuple[Part, range]]:
         """Yield the pieces that make up `span`, each as a range of its part."""
@@ -95,6 +114,11 @@ class Stream:
             wanted = piece[max(span.start - offsets[i], 0) : span.stop - offsets[i]]
             if wanted:
                 yield self.parts[parts[i]], wanted
+
+
+def _next_start(ids: Array, position: int) -> int:
+    """Return the place after the first sentence end at or after `position`."""
+    return position + int(np.argmax(ids[position:] == SENTENCE_END)) + 1
 
 
 def _fetch(folder: Location, pieces: list[tuple[Part, range]]) -> list[Array]:

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from sisg_spark.corpus.encoded import ID, Part, Stream
 from sisg_spark.corpus.holding_out import HoldingOut
+from sisg_spark.corpus.labels import FIRST_LABEL
 from sisg_spark.corpus.partitioning import seeded_hashes
 from sisg_spark.corpus.vocabulary import Words, read_lexicon
 from sisg_spark.ragged import Array, Ragged, divide, runs
@@ -71,6 +72,7 @@ class Encoder(NamedTuple):
     words: Words
     seed: int
     holding_out: HoldingOut
+    labels: list[str]  # in their order, if the sentences have any
 
     def write_parts(self, regions: list[Region]) -> list[Encoded]:
         lexicon = read_lexicon(self.folder / self.words.file)
@@ -90,13 +92,16 @@ class Encoder(NamedTuple):
         return Stream(parts, is_interleaved=True), Stream(self._write(candidates, by_hash))
 
     def _read(self, lexicon: Lexicon, region: Region) -> _Sentences:
+        labels = Lexicon.of(pa.array(self.labels, pa.large_string())) if self.labels else None
+
         def fetch(name: str) -> ArrayFile:
-            return ArrayFile(self.folder / name, "words", "sentences", "prints")
+            return ArrayFile(self.folder / name, "words", "sentences", "prints", "names", "labels")
 
         names, spans = zip(*region, strict=True)
         chunks = in_parallel(fetch, names, 0 if self.folder.is_local else FILES)
         return _Sentences.joined(
-            _encoded(lexicon, chunk, span) for chunk, span in zip(chunks, spans, strict=True)
+            _encoded(lexicon, labels, chunk, span)
+            for chunk, span in zip(chunks, spans, strict=True)
         )
 
     def _write_part(self, sentences: _Sentences) -> Encoded:
@@ -121,10 +126,14 @@ class Encoder(NamedTuple):
         if not len(rows):
             return []
         ids = to_bytes(sentences.ids.take(rows)).values.view(ID)
-        return [Part.write(self.folder, ids, len(rows))]
+        part = Part.write(self.folder, ids, len(rows))
+        if self.labels:
+            labels = int(np.count_nonzero(ids <= FIRST_LABEL))
+            part = part._replace(labels=labels, longest=int(sentences.lengths[rows].max()))
+        return [part]
 
 
-def _encoded(lexicon: Lexicon, chunk: ArrayFile, span: range) -> _Sentences:
+def _encoded(lexicon: Lexicon, labels: Lexicon | None, chunk: ArrayFile, span: range) -> _Sentences:
     """Return the sentences that start within `span`. Those with no known word are dropped."""
     starts, local_ids = chunk.ragged("sentences")
     first, stop = np.searchsorted(starts[:-1], [span.start, span.stop])
@@ -132,6 +141,13 @@ def _encoded(lexicon: Lexicon, chunk: ArrayFile, span: range) -> _Sentences:
     known = Ragged(starts[first : stop + 1] - starts[first], ids).filter(ids != UNKNOWN)
 
     is_kept = known.lengths > 0
+    if labels:
+        own = chunk.ragged("labels").take(np.arange(first, stop))
+        own = own.filter(np.repeat(is_kept, own.lengths))
+        label_ids = FIRST_LABEL - labels.find(chunk.strings("names"))[own.values]
+        values = np.insert(known.values, np.repeat(known.starts[:-1], own.lengths), label_ids)
+        known = Ragged(known.starts + own.starts, values)
+
     ends = known.starts[1:][is_kept]
     ended = np.insert(known.values, ends, SENTENCE_END).astype(ID, copy=False)
     byte_lengths = (known.lengths[is_kept] + 1) * ID.itemsize

@@ -7,12 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.ragged import Array
 
 _HASH_RANGE = 2**63  # a sentence's hash is its fingerprint without the last bit
 _HELD_OUT_TOKENS = 30_000
 _HELD_OUT_SHARE = 0.005
 _TINY_CORPUS = 200_000  # tokens; a smaller corpus holds nothing out
+# A classifier is judged by rows. A small set needs all of its own, and is cross-validated instead.
+_LABELLED_SHARE, _HELD_OUT_ROWS, _HELD_OUT_LABELLED_TOKENS = 0.04, 10_000, 4_000_000
+_FEW_ROWS, _FEW_LABELLED_TOKENS = 20_000, 2_000_000
 
 
 class HoldingOut(NamedTuple):
@@ -20,9 +24,9 @@ class HoldingOut(NamedTuple):
     most_repeated: float  # one with more ids than this in its further copies would rule the loss
 
     @staticmethod
-    def of(tokens: int) -> "HoldingOut":
-        share = held_out_share(tokens)
-        return HoldingOut(int(share * _HASH_RANGE), share * tokens / 10)
+    def of(stats: InputStats) -> "HoldingOut":
+        share = held_out_share(stats)
+        return HoldingOut(int(share * _HASH_RANGE), share * stats.tokens / 10)
 
     def is_candidate(self, prints: Array) -> Array:
         is_low: Array = prints >> np.uint64(1) < self.hash_limit
@@ -35,6 +39,11 @@ class HoldingOut(NamedTuple):
         return repeated
 
 
-def held_out_share(tokens: int) -> float:
+def held_out_share(stats: InputStats) -> float:
     """As a corpus grows, the choice narrows."""
-    return 0.0 if tokens < _TINY_CORPUS else min(_HELD_OUT_SHARE, _HELD_OUT_TOKENS / tokens)
+    tokens, rows = stats.tokens, stats.sentences
+    if not stats.labels:
+        return 0.0 if tokens < _TINY_CORPUS else min(_HELD_OUT_SHARE, _HELD_OUT_TOKENS / tokens)
+    if rows < _FEW_ROWS and tokens < _FEW_LABELLED_TOKENS:
+        return 0.0
+    return min(_LABELLED_SHARE, _HELD_OUT_ROWS / rows, _HELD_OUT_LABELLED_TOKENS / tokens)

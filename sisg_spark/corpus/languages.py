@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 
-from sisg_spark.corpus.chunks import InputStats
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.signs import ScriptSigns
 from sisg_spark.text.casing import DOTLESS, DOTTED
 from sisg_spark.text.scripts import KEPT, LEAST_SHARE, SEGMENTED, UNSPACED

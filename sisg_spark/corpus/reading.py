@@ -14,6 +14,8 @@ class Reading:
     table: str | None
     format: str | None
     column: tuple[str, ...]
+    is_labelled: bool
+    label: str | None  # the column of the labels, unless they are within the text
     header: bool | None
     delimiter: str | None
     encoding: str
@@ -31,6 +33,8 @@ class Reading:
             table=settings.table,
             format=settings.format,
             column=settings.column,
+            is_labelled=settings.is_classifier,
+            label=settings.label,
             header=settings.header,
             delimiter=settings.delimiter,
             encoding=settings.encoding,
@@ -41,6 +45,11 @@ class Reading:
             is_tokenizer_given=is_given(settings, "tokenizer"),
             max_sentence_length=settings.max_sentence_length,
         )
+
+    @property
+    def named_columns(self) -> tuple[str, ...]:
+        """The columns of the text, and then that of the labels."""
+        return self.column if self.label is None else (*self.column, self.label)
 
     def check_flags(self, formats: list[str]) -> None:
         """Refuse a flag that applies to none of the input's formats. A DataFrame has none."""

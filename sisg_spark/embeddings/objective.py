@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sisg_spark.corpus.corpus import Corpus
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.vocabulary import Vocabulary
 from sisg_spark.embeddings.costs import Costs
 from sisg_spark.embeddings.resolution import resolve
@@ -14,6 +15,7 @@ from sisg_spark.embeddings.starts.update import Update, Updating
 from sisg_spark.embeddings.starts.warm import Warm
 from sisg_spark.embeddings.trainer import EmbeddingTrainer
 from sisg_spark.executors import Resources
+from sisg_spark.model.format import check_has_vectors
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Settings
 from sisg_spark.storage.location import Location
@@ -29,6 +31,7 @@ class Embeddings:
     def start(self, settings: Settings, model: StoredModel | None) -> Cold:
         if not model:
             return Cold(settings)
+        check_has_vectors(*model)
         return Update(settings, model) if settings.update else Warm(settings, model)
 
     def resolve(
@@ -37,7 +40,12 @@ class Embeddings:
         return resolve(settings, start, corpus, resources, choose_epochs=self.choose_epochs)
 
     def costs(
-        self, settings: Mapping[str, Any], vocabulary: Vocabulary, *, one_thread: bool
+        self,
+        settings: Mapping[str, Any],
+        vocabulary: Vocabulary,
+        stats: InputStats,
+        *,
+        one_thread: bool,
     ) -> Costs:
         return Costs.of(settings, vocabulary, one_thread=one_thread)
 

@@ -9,11 +9,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from sisg_spark.classifiers.served import find_served
 from sisg_spark.display.notebook import html_facts
 from sisg_spark.installing import require
+from sisg_spark.lookup.classifier import Classifier
 from sisg_spark.lookup.ngram_importance import importances
-from sisg_spark.lookup.python_values import as_column, check_count, check_model_name, few_as_bytes
 from sisg_spark.lookup.queries import Queries, as_written, similarities, text_vectors, tokenize
+from sisg_spark.lookup.python_values import (
+    Text,
+    Word,
+    as_column,
+    check_count,
+    check_model_name,
+    few_as_bytes,
+)
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array
 from sisg_spark.spelling.correction import correct
@@ -24,8 +33,6 @@ from sisg_spark.vectors.neighbours import nearest
 from sisg_spark.vectors.single import SingleVectors
 from sisg_spark.vectors.vectors import Vectors, unit
 
-Word: TypeAlias = str | bytes | int | np.integer[Any] | None  # A number is read as its digits.
-Text: TypeAlias = Word | Iterable[Word]  # a string, or its tokens
 Query: TypeAlias = Text | ArrayLike  # a text, or a vector
 
 # Up to these sizes, taking the items one by one is faster than setting up a batch.
@@ -166,14 +173,16 @@ class Model:
         return list(zip(words, found.cosines.tolist(), strict=True))
 
 
-def load(path: "str | os.PathLike[str]", *, version: str | None = None) -> Model:
-    """Open a model. This needs no Spark and no Java.
+def load(path: "str | os.PathLike[str]", *, version: str | None = None) -> Any:
+    """Open word vectors as a `Model`, or a `Classifier`. This needs no Spark and no Java.
 
-    `path` may be a root, which is a registry folder of published versions. Its current version is
-    opened, unless `version` names another.
+    `path` is a model's folder, or a classifier's file from fastText. It may also be a root, which
+    is a registry folder of published versions. Its current version is opened, unless `version`
+    names another.
     """
     check_model_name(path, version)
-    return Model(StoredModel.served(Location.of(path), version))
+    found = find_served(Location.of(path), version)
+    return Model(found) if isinstance(found, StoredModel) else Classifier(found)
 
 
 def _word_column(words: Iterable[object], function: str) -> pa.Array:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from numbers import Integral, Real
 from types import NoneType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,9 @@ from sisg_spark.errors import UsageError
 from sisg_spark.storage.location import Location
 from sisg_spark.text.ids import restored_integers
 from sisg_spark.vectors.arguments import list_column
+
+Word: TypeAlias = str | bytes | int | np.integer[Any] | None  # A number is read as its digits.
+Text: TypeAlias = Word | Iterable[Word]  # a string, or its tokens
 
 _TEXT_TYPES = (str, bytes, bytearray)
 

@@ -1,11 +1,16 @@
 """Giving a model's SQL functions to a Spark session."""
 
 import os
+from typing import Any
 
 from pyspark.sql import SparkSession
 
+from sisg_spark.classifiers.served import find_served
 from sisg_spark.errors import UsageError
-from sisg_spark.lookup.dataframe_functions import FUNCTION_NAMES, Functions, make_udf
+from sisg_spark.lookup.classifier_functions import ClassifierFunctions
+from sisg_spark.lookup.classifier_sql import ClassifierSql
+from sisg_spark.lookup.dataframe_functions import Functions
+from sisg_spark.lookup.model_functions import function_names, make_udf
 from sisg_spark.lookup.python_values import check_model_name
 from sisg_spark.lookup.sql_functions import SqlFunctions
 from sisg_spark.model.stored import StoredModel
@@ -20,11 +25,12 @@ def register(
     *,
     version: str | None = None,
     approximate: bool = False,
-) -> Functions:
-    """Give SQL the model's functions, as `<prefix>_vector` and so on, and return them.
+) -> Any:
+    """Give SQL the model's functions, such as `<prefix>_vector` or `<prefix>_predict`, and return them.
 
-    `path` may be a root, which is a registry folder of published versions. The functions then stay
-    with the version that is current now, or with `version`.
+    `path` is a model's folder, or a classifier's file from fastText. It may also be a root, which
+    is a registry folder of published versions. The functions then stay with the version that is
+    current now, or with `version`.
     With `approximate`, `nearest` is faster in a large vocabulary, and misses some neighbours.
     """
     # On Spark Connect 3.5, a session is not an instance of SparkSession.
@@ -35,9 +41,15 @@ def register(
     if not isinstance(approximate, bool):
         raise UsageError(f"approximate must be True or False, not {type(approximate).__name__}.")
 
-    stored = StoredModel.served(locate(spark, path), version)
-    model = SqlFunctions.of(stored, approximate=approximate)
-    udfs = {}
-    for name in FUNCTION_NAMES:
-        udfs[name] = spark.udf.register(f"{prefix}_{name}", make_udf(model, name))
-    return Functions(model, udfs)
+    def registered(model: Any) -> dict[str, Any]:
+        return {
+            name: spark.udf.register(f"{prefix}_{name}", make_udf(model, name))
+            for name in function_names(model)
+        }
+
+    found = find_served(locate(spark, path), version)
+    if isinstance(found, StoredModel):
+        vectors = SqlFunctions.of(found, approximate=approximate)
+        return Functions(vectors, registered(vectors))
+    classifier = ClassifierSql(found.location, found.version)
+    return ClassifierFunctions(classifier, registered(classifier))

@@ -8,7 +8,7 @@ same name in dataframe_functions.py, and a row in docs/using.md: a test looks fo
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -51,6 +51,7 @@ def sql_function(*, returns: str) -> Callable[[Method], Method]:
 class SqlFunctions(ServedModel):
     """One model's functions. Its fields are all that a function carries to the executors."""
 
+    RESULT_TYPES: ClassVar[dict[str, str]] = RESULT_TYPES
     approximate: bool = False  # whether `nearest` may search only a part of a large vocabulary
 
     @staticmethod

@@ -17,6 +17,7 @@ from sisg_spark.ragged import Array
 from sisg_spark.storage import records
 from sisg_spark.storage.location import UNIQUE, Location, unique
 from sisg_spark.storage.records import read_versioned
+from sisg_spark.text.inline_labels import LABEL_PREFIX
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.phrases import WORD_COLUMNS
 from sisg_spark.text.tokenizers import RULES_VERSION, TOKENIZERS, TokenizerRules
@@ -34,6 +35,7 @@ TABLES = {
         {"ngram": pa.string(), "count": pa.int64(), "words": pa.int64(), "bucket": pa.int32()}
     ),
     "training": pa.schema({"word": pa.string(), "input": _VECTOR, "context": _VECTOR}),
+    "labels": pa.schema({"label": pa.string(), "count": pa.int64(), "vector": _VECTOR}),
     "casing": pa.schema({"word": pa.string()}),
     "compounds": _PHRASES,
     "phrases": _PHRASES,
@@ -44,7 +46,7 @@ TABLES = {
 WRITTEN_TABLES = ("words", "subwords", "ngrams", "training", "waiting")
 VECTOR_TABLES = ("words", "subwords")
 TOKEN_TABLES = ("casing", "compounds", "phrases")  # A model has only those that it needs.
-SERVED_TABLES = VECTOR_TABLES + TOKEN_TABLES  # Look-up reads only these.
+SERVED_TABLES = (*VECTOR_TABLES, "labels", *TOKEN_TABLES)  # Look-up reads only these.
 MARKER = "being-replaced.parquet"  # A table holds this file while it changes: see switch.py.
 
 _ANY_TABLE = f"({'|'.join(TABLES)})"
@@ -99,6 +101,20 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ClassifierRules:
+    """How a classifier gets from tokens to probabilities, beside its character n-grams."""
+
+    loss: str  # softmax, ova, hs or ns, as fastText calls them
+    word_ngrams: int
+    is_pruned: bool = False  # Then a bucket with no row is left out. Otherwise it counts as zeros.
+    offset: list[float] = field(default_factory=list)  # It is added to the mean of a text's rows.
+    label_prefix: str = LABEL_PREFIX  # What fastText's file has before each label.
+    # A text gets labels only if it has a known word, or a token with more than this share of its
+    # character n-grams known. With None, every text gets them, as in fastText.
+    least_known: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Manifest:
     """The description of a model. It is written last, so it also says that the model is whole."""
 
@@ -107,6 +123,7 @@ class Manifest:
     run: str = field(default_factory=unique)  # A resumed run keeps its name.
     settings: dict[str, Any]
     tokenizer: TokenizerRules
+    classifier: ClassifierRules | None = None  # Word vectors have none.
     offset: list[float] = field(default_factory=list)  # What centring took from every input row.
     levels: dict[str, list[float]] = field(default_factory=dict)  # A compressed table's values.
     aligned_to: str | None = None  # The version onto which it was rotated.
@@ -169,6 +186,7 @@ class Manifest:
         """Return what decides the answers, and a reader of format 1 would overlook."""
         added = {key: getattr(self.tokenizer, key) for key in ("scripts", "icu", "capital_i")}
         added["script_ngrams"] = self.subwords.script_ngrams
+        added["classifier"] = records.to_json(self.classifier)
         added["tables"] = [table for table in TOKEN_TABLES if self.table(table)]
         return {key: value for key, value in added.items() if value}
 
@@ -186,6 +204,22 @@ class Manifest:
     def to_json(self) -> dict[str, Any]:
         versions = {"format_version": self.format_version, "version": self.version}
         return {**versions, **records.to_json(self)}
+
+
+def imported_manifest(
+    source: str,
+    settings: dict[str, Any],
+    classifier: ClassifierRules | None,
+    files: list[StoredFile],
+) -> Manifest:
+    """Describe a model from another tool's file, whose name is `source`."""
+    return Manifest(
+        settings=settings | {"tokenizer": "fasttext"},
+        tokenizer=TokenizerRules("fasttext", 1),
+        classifier=classifier,
+        corpus={"imported_from": source},
+        files=files,
+    )
 
 
 def write_manifest(model: Location, manifest: Manifest, name: str = MANIFEST) -> None:
@@ -282,6 +316,11 @@ def read_part(model: Location, stored: StoredFile) -> Iterator[dict[str, Any]]:
         rows = file.read_row_group(group, TABLES[stored.table].names, use_threads=False)
         if len(rows):
             yield {name: _from_column(rows[name].combine_chunks()) for name in rows.column_names}
+
+
+def check_has_vectors(model: Location, manifest: Manifest) -> None:
+    if manifest.classifier:
+        raise UsageError(f"{model} is a classifier, and this needs word vectors.")
 
 
 def damaged(file: Location, how: str) -> UsageError:

@@ -38,6 +38,11 @@ class Matrix(NamedTuple):
         values = memory[skip : skip + rows * width].reshape(rows, width)
         return Matrix(values, (0,) * (width // LANE))
 
+    @staticmethod
+    def over(values: Array) -> "Matrix":
+        """Wrap rows that are padded and aligned already."""
+        return Matrix(values, (0,) * (values.shape[1] // LANE))
+
     def part(self, start: int, stop: int | None = None) -> "Matrix":
         return Matrix(self.values[start:stop], self.lanes)
 
@@ -181,6 +186,14 @@ def prefetch_number(_: Any, numbers: Any, index: Any) -> Any:
         _prefetch(builder, builder.gep(data, [arguments[1]]))
 
     return types.void(numbers, types.intp), emit
+
+
+@intrinsic
+def count_ones(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), emit
 
 
 @intrinsic

@@ -29,20 +29,32 @@ class Column(NamedTuple):
 
 
 def choose_columns(
-    columns: list[Column], asked: Sequence[str], source: object, partitions: Collection[str] = ()
+    columns: list[Column], asked: Sequence[str], source: object, not_text: Collection[str] = ()
 ) -> list[Column]:
     """Return each column that was asked for, in any letter case, or else the only one of text."""
     if not asked:
-        return [_only_text(columns, source, partitions)]
+        return [_only_text(columns, source, not_text)]
     chosen = [_named(columns, name, source) for name in asked]
+    for name, column in zip(asked, chosen, strict=True):
+        if column.holds not in (TEXT, IDS, BYTES, CELLS):
+            holds = f"holds {column.holds}, not text or tokens"
+            raise UsageError(f"{source}: the column {name} {holds}.")
     return list(dict.fromkeys(chosen))
 
 
-def _only_text(columns: list[Column], source: object, partitions: Collection[str]) -> Column:
+def choose_label(columns: list[Column], asked: str, source: object) -> Column:
+    """A label may be of any plain type, or an array of them."""
+    column = _named(columns, asked, source)
+    if "<" in column.holds or column.arrays_above + column.is_array > 1:
+        raise UsageError(f"{source}: the column {asked} holds neither labels nor arrays of them.")
+    return column
+
+
+def _only_text(columns: list[Column], source: object, not_text: Collection[str]) -> Column:
     candidates = [
         column
         for column in columns
-        if str(column) not in partitions and not str(column).startswith(_PANDAS_INDEX)
+        if str(column) not in not_text and not str(column).startswith(_PANDAS_INDEX)
     ]
     texts = [column for column in candidates if column.holds == TEXT]
     if not texts:
@@ -66,10 +78,7 @@ def _named(columns: list[Column], name: str, source: object) -> Column:
         raise UsageError(
             f"{source} has {problem} {name!r}.{hint} Its columns are {_listed(columns)}."
         )
-    [column] = found
-    if column.holds not in (TEXT, IDS, BYTES, CELLS):
-        raise UsageError(f"{source}: the column {name} holds {column.holds}, not text or tokens.")
-    return column
+    return found[0]
 
 
 def _listed(columns: list[Column]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from sisg_spark.corpus.chunks import InputStats
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.sources.files import Files
 from sisg_spark.sources.filters import can_filter, refuse_file_functions
@@ -108,7 +108,8 @@ def _read_ourselves(
     if scan is None:
         return InputStats()
     tasks = plan_splits(chosen.files.files, cluster.slots)
-    if not reading.where and not scan.asked_partitions:
+    needs_partitions = scan.asked_partitions or scan.label_partition
+    if not reading.where and not needs_partitions:
         stats = InputStats(inputs=[chosen.description | {"columns": list(scan.reading.column)}])
         for task_stats in cluster.map(READING_JOB, partial(read_splits, folder, scan), tasks):
             stats.add(task_stats)
@@ -119,7 +120,7 @@ def _read_ourselves(
     refuse_file_functions(reading.where)
     scanned = ScanFrame(cluster, scan, tasks, folder)
     frame = scanned.with_inferred_types() if reading.where else scanned.strings
-    if scan.asked_partitions or filters_partitions:
+    if needs_partitions or filters_partitions:
         frame = chosen.partitions.added_to(frame)
     rows = Rows(frame.drop(FILE), chosen.name, chosen.description)
     reading = replace(reading, column=(*scan.reading.column, *scan.asked_partitions))

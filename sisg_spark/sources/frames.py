@@ -11,10 +11,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, BinaryType, IntegralType, StringType, StructType
 
-from sisg_spark.corpus.chunks import InputStats, decoded, read_columns
+from sisg_spark.corpus.chunks import decoded, read_columns
+from sisg_spark.corpus.input_stats import InputStats
+from sisg_spark.corpus.labels import label_lists, labelled_rows, whole_texts
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.errors import UsageError
-from sisg_spark.sources.columns import BYTES, IDS, TEXT, Column, choose_columns
+from sisg_spark.sources.columns import BYTES, IDS, TEXT, Column, choose_columns, choose_label
 from sisg_spark.sources.filters import filtered
 from sisg_spark.spark.cluster import Batches, Cluster
 from sisg_spark.storage.location import Location
@@ -46,7 +48,9 @@ def read_frame(cluster: Cluster, rows: Rows, reading: Reading, folder: Location)
     if rows.frame.isStreaming:
         raise UsageError("Training needs a batch DataFrame, and this one is streaming.")
     all_columns = columns_of(rows.frame.schema)
-    columns = choose_columns(all_columns, reading.column, rows.name, rows.partitions)
+    label = None if reading.label is None else choose_label(all_columns, reading.label, rows.name)
+    not_text = [*rows.partitions, str(label)] if label else rows.partitions
+    columns = choose_columns(all_columns, reading.column, rows.name, not_text)
     frame = filtered(rows.frame, reading.where) if reading.where else rows.frame
 
     selected = []
@@ -54,10 +58,12 @@ def read_frame(cluster: Cluster, rows: Rows, reading: Reading, folder: Location)
     for number, column in enumerate(columns):
         selected.append(_as_binary(column).alias(f"text{number}"))
         flattenings = column.arrays_above
-        if _holds_sentences(frame, column, reading):
+        if not reading.is_labelled and _holds_sentences(frame, column, reading):
             flattenings += 1
         encoding = reading.encoding if column.holds == BYTES else "utf-8"
         text_columns.append(_TextColumn(str(column), flattenings, encoding))
+    if label:
+        selected.append(_as_labels(label).alias("labels"))
 
     stats = InputStats(inputs=[rows.description | {"columns": list(map(str, columns))}])
     task = partial(_tokenise, folder, reading, text_columns, rows.counts_nulls)
@@ -112,6 +118,19 @@ def _as_binary(column: Column) -> SparkColumn:
     return value.cast(nested.format("binary"))
 
 
+def _as_labels(column: Column) -> SparkColumn:
+    """A label is its value as Spark writes it. NaN is no label, as in pandas."""
+
+    def written(value: SparkColumn) -> SparkColumn:
+        if column.holds in ("float", "double"):
+            value = F.when(~F.isnan(value), value)
+        return value.cast("string").cast("binary")
+
+    if column.is_array or column.arrays_above:
+        return F.transform(_value_of(column), written)
+    return written(_value_of(column))
+
+
 def _holds_sentences(frame: DataFrame, column: Column, reading: Reading) -> bool:
     """Whether the column is an array whose items are texts, and not ready-made tokens."""
     if not column.is_array or column.holds != TEXT or reading.tokenizer.name != "words":
@@ -155,14 +174,29 @@ def _tokenise(
             stats.add(nulls)
         for _ in range(column.flattenings):
             array = array.flatten()
-        source = f"the column {column.name}"
-        texts, invalid_bytes = decoded(as_bytes(array.drop_null()), column.encoding, source)
+        return valid(as_bytes(array.drop_null()), column.encoding, f"the column {column.name}")
+
+    def valid(array: pa.Array, encoding: str, source: str) -> pa.Array:
+        texts, invalid_bytes = decoded(array, encoding, source)
         stats.note_invalid(invalid_bytes, source)
         return texts
+
+    def labelled(batch: pa.RecordBatch) -> pa.Array:
+        texts = [
+            valid(whole_texts(batch[number]), column.encoding, f"the column {column.name}")
+            for number, column in enumerate(columns)
+        ]
+        if reading.label is None:
+            return labelled_rows(texts, None)
+        labels = valid(label_lists(batch["labels"]), "utf-8", f"the column {reading.label}")
+        return labelled_rows(texts, labels)
 
     def all_texts() -> Iterator[pa.Array]:
         for batch in batches:
             stats.rows += len(batch)
+            if reading.is_labelled:
+                yield labelled(batch)
+                continue
             for array, column in zip(batch.columns, columns, strict=True):
                 yield texts_of(array, column)
 

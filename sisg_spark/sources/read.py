@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pyspark.sql import DataFrame
 
-from sisg_spark.corpus.chunks import InputStats
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.errors import TooLittleTextError, UsageError
 from sisg_spark.sources.file_input import read_files
@@ -17,6 +17,7 @@ from sisg_spark.spark.cluster import Cluster
 from sisg_spark.spark.failures import explained_failures
 from sisg_spark.spark.versions import check_arrow
 from sisg_spark.storage.location import Location
+from sisg_spark.text.inline_labels import LABEL_PREFIX
 
 log = logging.getLogger(__name__)
 Source = DataFrame | Sequence["str | os.PathLike[str]"]  # with no paths, --table is read
@@ -77,10 +78,15 @@ def _read_listing(
 def _check_trainable(stats: InputStats, reading: Reading) -> None:
     if not stats.chunks and stats.learnt_files:
         return  # this is an update with nothing new to learn
+    if stats.unlabelled_rows and not stats.labels:
+        where = f"in the column {reading.label}" if reading.label else f"that starts {LABEL_PREFIX}"
+        raise UsageError(f"No row with words has a label {where}. Check --label.")
+    if len(stats.labels) == 1:
+        raise UsageError("Every row has the same label, and a classifier needs two or more.")
     if not stats.chunks:
         narrowed = ", --where and --sample" if reading.where or reading.sample < 1 else ""
         raise TooLittleTextError(f"The input is empty: it has no words. Check its path{narrowed}.")
-    if stats.sentences == stats.tokens - stats.overlong_tokens:
+    if stats.sentences == stats.tokens - stats.overlong_tokens and not stats.labels:
         raise TooLittleTextError(
             f"No word has a neighbour: each of the {stats.sentences:,} sentences is one token. "
             "Put a whole text on a line, or check --column."

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.errors import UsageError
-from sisg_spark.sources.columns import TEXT, Column, choose_columns
+from sisg_spark.sources.columns import TEXT, Column, choose_columns, choose_label
 from sisg_spark.sources.files import Files
 from sisg_spark.sources.formats import FORMATS
 from sisg_spark.sources.formats.text import Reader
@@ -19,6 +19,7 @@ class Scan:
     reading: Reading  # its `column` names those of the files' own columns that hold the text
     names: list[str]  # all of the files' own columns
     asked_partitions: list[str]  # columns that were asked for and that no file has
+    label_partition: str | None  # the column of the labels, if no file has it
     is_guessed: bool  # whether the column was chosen as the only one of text in the sample
 
     @staticmethod
@@ -33,23 +34,32 @@ class Scan:
         first = sample[0]
         columns = _all_columns(sample)
         asked = list(reading.column or first.DEFAULT_COLUMNS)
-        asked_partitions = []
-        if files.is_partitioned:
-            own_names = {str(column).lower() for column in columns}
-            asked_partitions = [name for name in asked if name.lower().strip("`") not in own_names]
-        asked_of_files = [name for name in asked if name not in asked_partitions]
+        own_names = {str(column).lower() for column in columns}
 
+        def is_partition(name: str) -> bool:
+            return files.is_partitioned and name.lower().strip("`") not in own_names
+
+        source = str(first.file)
+        if files.format == "text":  # it may be a CSV that lacks its suffix
+            source += ", read as text and not as --format csv,"
+        label = label_partition = None
+        if reading.label is not None and is_partition(reading.label):
+            label_partition = reading.label
+        elif reading.label is not None:
+            label = str(choose_label(columns, reading.label, source))
+
+        asked_partitions = list(filter(is_partition, asked))
+        asked_of_files = [name for name in asked if name not in asked_partitions]
         chosen = []
         if asked_of_files or not asked_partitions:
-            source = str(first.file)
-            if files.format == "text":  # it may be a CSV that lacks its suffix
-                source += ", read as text and not as --format csv,"
-            chosen = choose_columns(columns, asked_of_files, source)
+            chosen = choose_columns(columns, asked_of_files, source, [label] if label else [])
+        names = tuple(map(str, chosen))
         return Scan(
             reader_type=type(first),
-            reading=replace(first.reading_of_other_files(), column=tuple(map(str, chosen))),
+            reading=replace(first.reading_of_other_files(), column=names, label=label),
             names=[str(column) for column in columns],
             asked_partitions=asked_partitions,
+            label_partition=label_partition,
             is_guessed=not asked,
         )
 
@@ -62,8 +72,9 @@ class Scan:
     def _check_guess(self, reader: Reader) -> None:
         """A file outside the sample may have its text in another column."""
         [chosen] = self.reading.column
+        named = [name.lower() for name in self.reading.named_columns]
         for column in reader.columns():
-            if column.holds == TEXT and str(column).lower() != chosen.lower():
+            if column.holds == TEXT and str(column).lower() not in named:
                 raise UsageError(
                     f"{reader.file} has text in {str(column)!r}, but other files have it in "
                     f"{chosen}. Name one or more with --column."

@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
-from sisg_spark.corpus.chunks import InputStats
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.sources.frames import quoted
 from sisg_spark.sources.partitions import FILE
 from sisg_spark.sources.scan import Scan
@@ -45,7 +45,8 @@ class ScanFrame:
 
     def with_inferred_types(self) -> DataFrame:
         """Give a CSV's columns the types that Spark would infer. This reads every row."""
-        names = [name for name in self._scan.names if name not in self._scan.reading.column]
+        as_written = self._scan.reading.named_columns
+        names = [name for name in self._scan.names if name not in as_written]
         if self._scan.reader_type.FIXED_COLUMNS or not names:
             return self.strings
         [fits_by_column] = self.strings.agg(*map(_fits_of_column, names)).collect()

@@ -51,6 +51,14 @@ def as_bytes(column: pa.Array) -> pa.Array:
     return column.cast(pa.large_list(kind) if is_list(column.type) else kind)
 
 
+def joined(lists: pa.Array) -> pa.Array:
+    """Return each list of strings as the bytes of one text, with spaces between its items."""
+    items = lists.values.cast(pa.large_binary()).fill_null(b"")
+    whole = pa.LargeListArray.from_arrays(lists.offsets, items)
+    texts = pc.binary_join(whole, pa.scalar(b" ", pa.large_binary()))
+    return pc.if_else(lists.is_valid(), texts, b"") if lists.null_count else texts
+
+
 def matches(strings: pa.Array, pattern: str) -> Array:
     """Return which strings have a match of the pattern somewhere."""
     found: Array = pc.match_substring_regex(strings, pattern).to_numpy(zero_copy_only=False)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple
 
-from sisg_spark.corpus.chunks import InputStats
 from sisg_spark.corpus.encoded import Stream
 from sisg_spark.corpus.holding_out import held_out_share
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.vocabulary import Vocabulary
 from sisg_spark.settings import RULES, WORKERS
 from sisg_spark.text.tokenizers import TokenizerRules
@@ -36,7 +36,7 @@ class Run:
     def corpus_figures(self) -> dict[str, Any]:
         """Account for every token that was read."""
         return corpus_figures(self.stats, self.vocabulary) | {
-            "held_out_share": held_out_share(self.stats.tokens),
+            "held_out_share": held_out_share(self.stats),
             "held_out_tokens": self.held_out.tokens,
             "trained_tokens": self.training.tokens,
         }
@@ -44,7 +44,7 @@ class Run:
 
 def corpus_figures(stats: InputStats, vocabulary: Vocabulary) -> dict[str, Any]:
     counted_tokens = stats.tokens - stats.overlong_tokens - stats.joined_tokens
-    return {
+    figures = {
         "inputs": stats.inputs,
         "skipped_files": stats.skipped_files,
         "rows": stats.rows,
@@ -59,6 +59,18 @@ def corpus_figures(stats: InputStats, vocabulary: Vocabulary) -> dict[str, Any]:
         "overlong_tokens": stats.overlong_tokens,
         "joined_tokens": stats.joined_tokens,
         "rare_tokens": counted_tokens - vocabulary.words.tokens,
+    }
+    if not stats.labels:
+        return figures
+    # A classifier's n-grams are not counted: they get their rows as training meets them.
+    for name in ("ngrams", "ngram_rows", "collision_rate"):
+        del figures[name]
+    return figures | {
+        "labels": len(stats.labels),
+        "labelled_rows": stats.labelled_rows,
+        "rows_with_several_labels": stats.rows_with_several_labels,
+        "unlabelled_rows": stats.unlabelled_rows,
+        "wordless_rows": stats.wordless_rows,
     }
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sisg_spark.corpus.chunks import InputStats
 from sisg_spark.corpus.corpus import Corpus
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.display.units import counted, show_seconds
 from sisg_spark.errors import TooLittleTextError, TransientError, UsageError, is_final
@@ -83,6 +83,12 @@ class _Driver:
 
     def run(self, source: Read | Corpus) -> Manifest | Summary:
         interrupted = self._interrupted_run()
+        if interrupted and bool(interrupted.run.stats.labels) != self.settings.is_classifier:
+            log.warning(
+                "The interrupted run was of another kind of model, so this one starts over."
+            )
+            self._check_output(None)
+            interrupted = None
         if interrupted and self.settings.finish_interrupted:
             return self._resume(interrupted, self._model_that_began(interrupted.run))
 
@@ -133,7 +139,7 @@ class _Driver:
     def _model_that_began(self, run: Run) -> StoredModel | None:
         """Return the model from which an interrupted run started, if that is still there."""
         path = run.starts_from or self.settings.update or self.settings.warm_start
-        version = run.settings["update"] or run.settings["warm_start"]
+        version = run.settings.get("update") or run.settings["warm_start"]
         with contextlib.suppress(UsageError):
             if path and version:
                 return StoredModel.at(self.executors.locate(path), version)
@@ -174,7 +180,7 @@ class _Driver:
         resources = self.executors.resources(self.hosts)
         resolution = self.objective.resolve(settings, start, corpus, resources)
         figures = corpus_figures(corpus.stats, resolution.vocabulary)
-        summary = replace(self._summary(resolution, figures), note=resolution.note)
+        summary = replace(self._summary(resolution, corpus.stats, figures), note=resolution.note)
         if not settings.dry_run:
             log.info(summary.text())
         if settings.dry_run:
@@ -207,7 +213,7 @@ class _Driver:
 
     def _resume(self, saved: Saved, model: StoredModel | None) -> Manifest:
         run = saved.run
-        summary = self._summary(run, run.corpus_figures())
+        summary = self._summary(run, run.stats, run.corpus_figures())
         resuming = f"Resuming after round {len(saved.rounds)} of {len(run.plan.rounds)}."
         log.info(f"{summary.text()}\n{resuming}")
         loop = self._loop(run, summary, model)
@@ -216,11 +222,15 @@ class _Driver:
             saved = loop.start(run, saved.provenance, rows, saved.rounds)
         return loop.finish(loop.train(saved), [model.location] if model else [])
 
-    def _summary(self, chosen: Resolution | Run, figures: dict[str, Any]) -> Summary:
+    def _summary(
+        self, chosen: Resolution | Run, stats: InputStats, figures: dict[str, Any]
+    ) -> Summary:
         """Fit the plan to this cluster, or refuse it."""
         resources = self.executors.resources(self.hosts)
         threads = threads_for(chosen.plan.workers, self.settings.threads, resources)
-        costs = self.objective.costs(chosen.settings, chosen.vocabulary, one_thread=threads == 1)
+        costs = self.objective.costs(
+            chosen.settings, chosen.vocabulary, stats, one_thread=threads == 1
+        )
         is_plan_automatic = {"workers", "rounds_per_epoch"} <= chosen.automatic.keys()
         check_memory(costs, chosen.plan, threads, resources, is_plan_automatic=is_plan_automatic)
         return Summary(

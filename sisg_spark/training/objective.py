@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from sisg_spark.corpus.corpus import Corpus
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.vocabulary import Known, Vocabulary
 from sisg_spark.executors import Executors, Resources
 from sisg_spark.model.stored import StoredModel
@@ -50,7 +51,12 @@ class Objective(Protocol[OwnStart]):
         """Choose all that the user left open."""
 
     def costs(
-        self, settings: Mapping[str, Any], vocabulary: Vocabulary, *, one_thread: bool
+        self,
+        settings: Mapping[str, Any],
+        vocabulary: Vocabulary,
+        stats: InputStats,
+        *,
+        one_thread: bool,
     ) -> Costs:
         """Estimate a run from its resolved settings."""
 

@@ -1,5 +1,6 @@
 """A run's workers and rounds, and the slice of the corpus that each worker gets in each round."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,12 +8,20 @@ from sisg_spark.ragged import divide, steps
 
 
 class Round(NamedTuple):
-    """A part of one epoch, from and to a fraction of the corpus."""
+    """A part of one epoch, from and to a fraction of the corpus.
+
+    A classifier's round may go on through later epochs. Then `stop` is above 1.
+    """
 
     epoch: int
     start: float
     stop: float
     is_opening: bool = False  # one worker trains it alone
+
+    @property
+    def last_epoch(self) -> int:
+        """The epoch in which it ends, counted from 1."""
+        return self.epoch + math.ceil(self.stop)
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class Plan:
 
     @property
     def epochs(self) -> int:
-        return self.rounds[-1].epoch + 1
+        return self.rounds[-1].last_epoch
 
     @property
     def largest_shares(self) -> dict[int, float]:

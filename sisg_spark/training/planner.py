@@ -14,7 +14,7 @@ from sisg_spark.executors import Resources
 from sisg_spark.ragged import Array
 from sisg_spark.training.plan import Plan, Round
 
-_CHECKPOINT_SECONDS = 600  # the most work that one worker risks
+CHECKPOINT_SECONDS = 600  # the most work that one worker risks
 _EXCHANGE_SHARE = 0.05  # of the time: merges beyond those that quality needs may take this much
 _COSTLY_ROUND_BYTES = 1e9
 _ENOUGH_MERGES = 6.5  # in one epoch, if rounds are costly: more of them gain very little
@@ -184,7 +184,7 @@ class _Planner:
         exchange = self.costs.exchange_seconds(1 / workers, workers, self.resources.executors)
         affordable = int(_EXCHANGE_SHARE * epoch_seconds / exchange)
         if workers == 1:  # a round is only a checkpoint
-            wanted = math.ceil(epoch_seconds / _CHECKPOINT_SECONDS)
+            wanted = math.ceil(epoch_seconds / CHECKPOINT_SECONDS)
             return max(min(wanted, affordable), 1)
         in_one_epoch = 4 + math.log2(workers)
         if self.costs.traffic_bytes(1 / workers, workers) > _COSTLY_ROUND_BYTES:

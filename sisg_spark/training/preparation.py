@@ -11,9 +11,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from sisg_spark.corpus.chunks import InputStats
 from sisg_spark.corpus.collocations import FEWEST_OCCURRENCES, Collocations
 from sisg_spark.corpus.corpus import Corpus, Counting
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.languages import read_suitably
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.corpus.vocabulary import Words, read_lexicon

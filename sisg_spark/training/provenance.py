@@ -6,7 +6,7 @@ each of their whole inputs. Neither says anything of a sentence.
 
 from dataclasses import replace
 
-from sisg_spark.corpus.chunks import InputStats
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.model.copy import Copy
 from sisg_spark.model.format import Manifest
 from sisg_spark.model.staging import StagingArea

@@ -139,7 +139,7 @@ class RoundLoop:
         tasks = [task for stage in stages for task in stage]
         part, tokens = run.plan.rounds[number], run.training.tokens
         record = RoundRecord(
-            epoch=part.epoch + 1,
+            epoch=part.last_epoch,
             tokens=round(part.stop * tokens) - round(part.start * tokens),
             training_loss=progress.mean_loss,
             held_out_loss=outcome.held_out_loss,

@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 _MAX_NORM = 1e3  # healthy rows are shorter than 20
 _OVERSHOOT = 1.1  # a held-out loss this many times the last is merged again with more damping
 _BLOW_UP = 1.5  # a loss this many times the last, or that of untrained weights, has diverged
+_LEAST_LOSS = 0.1  # of that of untrained weights. A lower loss may double by chance.
 _DAMPING_STEP = 4.0
 _MAX_DAMPING = 64.0
 
@@ -41,6 +42,7 @@ def merge_safely(
     if checkpoint.rounds:
         previous = checkpoint.rounds[-1]
         last_loss = previous.held_out_loss or trainer.untrained_loss
+        last_loss = max(last_loss, _LEAST_LOSS * trainer.untrained_loss)
         damping = max(previous.damping / math.sqrt(2), 1.0)  # it fades over the next rounds
 
     weights, deltas = checkpoint.weights, [result.deltas for result in results]

@@ -55,15 +55,19 @@ class Summary:
         sample = f", starting: {self.first_sentence}" if self.first_sentence else ""
         rare_tokens = counted(corpus["rare_tokens"], "rare token")
         joined = corpus["joined_tokens"]
-        return {
+        lines = {
             "input": "; ".join(inputs),
             "rows": f"{corpus['rows']:,}{sample}" if corpus["rows"] else "",
             "tokens": f"{corpus['tokens']:,} in {counted(corpus['sentences'], 'sentence')}",
             "joined": f"{joined:,} tokens, into phrases or compounds" if joined else "",
             "words": f"{corpus['words']:,}, leaving out {rare_tokens}",
-            "n-gram rows": f"{corpus['ngram_rows']:,} for {counted(corpus['ngrams'], 'n-gram')}, "
-            f"collision rate {corpus['collision_rate']:.1%}",
         }
+        if "labels" in corpus:
+            labels = f"{corpus['labels']:,} on {counted(corpus['labelled_rows'], 'row')}"
+            unlabelled = counted(corpus["unlabelled_rows"], "row")
+            return lines | {"labels": f"{labels}, leaving out {unlabelled} with none"}
+        rows = f"{corpus['ngram_rows']:,} for {counted(corpus['ngrams'], 'n-gram')}"
+        return lines | {"n-gram rows": f"{rows}, collision rate {corpus['collision_rate']:.1%}"}
 
     def _choices(self) -> list[tuple[str, str]]:
         """List the settings that were chosen to suit this corpus."""

@@ -9,8 +9,8 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from sisg_spark.corpus.chunks import InputStats
 from sisg_spark.corpus.corpus import Corpus
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.errors import TooLittleTextError, UsageError
 from sisg_spark.executors import Executors

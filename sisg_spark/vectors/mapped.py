@@ -6,22 +6,21 @@ never stale, whatever has since been written to the model's path.
 
 import json
 from collections.abc import Iterator
-from itertools import pairwise
+from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.errors import TransientError
-from sisg_spark.model.format import TOKEN_TABLES, Manifest, read_table
-from sisg_spark.model.token_tables import words_by_table
+from sisg_spark.model.format import Manifest, check_has_vectors, read_table
+from sisg_spark.model.token_tables import flattened, unflattened, words_by_table
 from sisg_spark.ragged import Array, Ragged
 from sisg_spark.storage.location import Location
 from sisg_spark.storage.records import to_json
 from sisg_spark.text.lexicon import UNKNOWN, Lexicon
 from sisg_spark.text.strings import from_bytes, to_bytes
 from sisg_spark.text.word_index import HashTable, WordIndex
-from sisg_spark.vectors.model_cache import CachedModel, model_folder, writers_lock
+from sisg_spark.vectors.model_cache import CachedModel, model_folder
 
 # A model with more buckets than this finds a bucket's row by binary search, and not in a table.
 _MAX_INDEXED_BUCKETS = 1 << 24
@@ -77,9 +76,7 @@ class MappedModel(NamedTuple):
 
     @property
     def words_by_table(self) -> dict[str, pa.Array]:
-        words = from_bytes(Ragged(self.table_word_starts, self.table_word_bytes))
-        spans = pairwise([0, *np.cumsum(self.table_sizes)])
-        return {table: words[slice(*span)] for table, span in zip(TOKEN_TABLES, spans, strict=True)}
+        return unflattened(self.table_sizes, self.table_word_starts, self.table_word_bytes)
 
     @property
     def lexicon(self) -> Lexicon:
@@ -95,24 +92,10 @@ class MappedModel(NamedTuple):
 
 def map_model(model: Location, manifest: Manifest) -> MappedModel:
     """Map this machine's copy of the model. Unpack it first if there is no complete one."""
-    mapped = map_if_cached(manifest.version)
-    if mapped:
-        return mapped
-
-    with writers_lock():
-        # Another process may have unpacked the model while this one waited for the lock.
-        mapped = map_if_cached(manifest.version)
-        if mapped:
-            return mapped
-        cached = _cached_model(manifest.version)
-        size = sum(file.size for file in manifest.served)
-        with cached.writing(size):
-            _unpack(model, manifest, cached)
-        mapped = map_if_cached(manifest.version)
-
-    if not mapped:
-        raise TransientError(f"Cannot map the files that were just written to {cached.folder}.")
-    return mapped
+    check_has_vectors(model, manifest)
+    size = sum(file.size for file in manifest.served)
+    cached = _cached_model(manifest.version)
+    return MappedModel(*cached.map_or_unpack(size, partial(_unpack, model, manifest)))
 
 
 def map_if_cached(version: str) -> MappedModel | None:
@@ -145,8 +128,6 @@ def _unpack(model: Location, manifest: Manifest, cached: CachedModel) -> None:
     lexicon = Lexicon.of(pa.concat_arrays(words))
     word_starts, word_bytes = to_bytes(lexicon.words)
     rules = json.dumps(to_json([manifest.tokenizer, manifest.subwords]))
-    tables = list(words_by_table(model, manifest).values())
-    table_word_starts, table_word_bytes = to_bytes(pa.concat_arrays(tables))
     small_arrays = {
         "word_starts": word_starts,
         "word_bytes": word_bytes,
@@ -160,13 +141,9 @@ def _unpack(model: Location, manifest: Manifest, cached: CachedModel) -> None:
         "word_levels": _levels(manifest, "words"),
         "subword_levels": _levels(manifest, "subwords"),
         "rules": np.array([rules]),
-        "table_sizes": np.array([len(table) for table in tables]),
-        "table_word_starts": table_word_starts,
-        "table_word_bytes": table_word_bytes,
+        **flattened(words_by_table(model, manifest)),
     }
-    for name, array in small_arrays.items():
-        with cached.create(name) as file:
-            np.save(file, array)
+    cached.save(small_arrays)
 
 
 def _levels(manifest: Manifest, table: str) -> Array:

@@ -13,7 +13,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -21,7 +21,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from filelock import BaseFileLock, FileLock
 
-from sisg_spark.errors import UsageError
+from sisg_spark.errors import TransientError, UsageError
 from sisg_spark.ragged import Array
 from sisg_spark.storage.cache import (
     cache_folder,
@@ -79,6 +79,27 @@ class CachedModel:
             return None
         return arrays
 
+    def map_or_unpack(self, size: int, unpack: Callable[["CachedModel"], None]) -> list[Array]:
+        """Map the arrays. If they are not complete, `unpack` first creates about `size` bytes."""
+        arrays = self.map_arrays()
+        if arrays:
+            return arrays
+        with writers_lock():
+            # Another process may have unpacked the model while this one waited for the lock.
+            arrays = self.map_arrays()
+            if not arrays:
+                with self.writing(size):
+                    unpack(self)
+                arrays = self.map_arrays()
+        if not arrays:
+            raise TransientError(f"Cannot map the files that were just written to {self.folder}.")
+        return arrays
+
+    def save(self, arrays: dict[str, Array]) -> None:
+        for name, array in arrays.items():
+            with self.create(name) as file:
+                np.save(file, array)
+
     @contextlib.contextmanager
     def writing(self, size: int) -> Iterator[None]:
         """Make room for `size` bytes, and seal the folder once `create` has made every array."""
@@ -129,7 +150,9 @@ class CachedModel:
     def _own_files(self) -> list[Path]:
         if self.folder.is_symlink() or not self.folder.is_dir():
             return []
-        sealed_files = set(self._sealed_files())
+        # Classifiers and word vectors have different arrays, and a folder's seal names its own.
+        seal = json.loads(read_checksummed(self.folder / _SEAL) or "{}")
+        sealed_files = {*self._sealed_files(), *map(self._array_file, seal)}
         own_files = []
         for path in self.folder.iterdir():
             has_our_name = path in sealed_files or _INDEX_NAME.fullmatch(path.name)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from measuring import BIN, measure, train
 
-from sisg_spark.convert import fasttext_format as layout
+from sisg_spark.model import fasttext_format as layout
 
 PREPARE = """
 import sys, time

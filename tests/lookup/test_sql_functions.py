@@ -6,7 +6,8 @@ import pytest
 from sisg_spark import UsageError
 from sisg_spark.lookup import queries as queries_module
 from sisg_spark.lookup import sql_functions
-from sisg_spark.lookup.dataframe_functions import FUNCTION_NAMES, Functions
+from sisg_spark.lookup.dataframe_functions import Functions
+from sisg_spark.lookup.model_functions import function_names
 from sisg_spark.lookup.sql_functions import RESULT_TYPES, SqlFunctions
 from sisg_spark.text import tokenizers
 from sisg_spark.vectors import vectors as vectors_module
@@ -20,7 +21,7 @@ def functions(model):
     return SqlFunctions.of(model._stored)
 
 
-@pytest.mark.parametrize("name", FUNCTION_NAMES)
+@pytest.mark.parametrize("name", function_names(SqlFunctions))
 def test_each_function_has_a_dataframe_method_and_a_row_in_the_manual(name):
     assert callable(getattr(Functions, name, None))
     assert f"| `sisg_{name}(" in (PROJECT / "docs" / "using.md").read_text()

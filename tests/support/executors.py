@@ -5,7 +5,8 @@ import random
 from collections import defaultdict
 from functools import partial
 
-from sisg_spark.corpus.chunks import InputStats
+from sisg_spark.classifiers.learning.objective import Classification
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.embeddings.objective import Embeddings
 from sisg_spark.executors import Resources
 from sisg_spark.sources.listing import list_input
@@ -44,9 +45,9 @@ class Loop:
 
     def train(self, text, output, settings):
         output = Location.of(output)
-        return train_model(
-            self, Embeddings(), partial(read_file, text, ours=[output]), output, settings
-        )
+        objective = Classification() if settings.is_classifier else Embeddings()
+        read = partial(read_file, text, ours=[output])
+        return train_model(self, objective, read, output, settings)
 
 
 def read_file(text, reading, folder, learnt=frozenset(), slots=1, ours=()):

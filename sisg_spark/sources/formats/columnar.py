@@ -7,7 +7,7 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
-from sisg_spark.corpus.chunks import InputStats
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.sources.arrow_types import spark_schema
 from sisg_spark.sources.files import Files

@@ -47,7 +47,7 @@ def infer_layout(head: list[str], file_name: str, reading: Reading) -> Layout:
     """
     text = "".join(head)
     is_one_line = len(text.strip().splitlines()) < 2
-    asked = {name.lower() for name in reading.column}
+    asked = {name.lower() for name in reading.named_columns}
 
     def fit(layout: Layout) -> tuple[int, float]:
         return csv_header.count_asked(layout.names, asked), _agreement(layout, is_one_line)

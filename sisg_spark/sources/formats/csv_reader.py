@@ -88,7 +88,7 @@ class CsvReader(Reader):
         own_names = [own.lower() for own in self._layout.names]
         if name.lower() in own_names:
             return own_names.index(name.lower())
-        if name in self.reading.column:
+        if name in self.reading.named_columns:
             raise UsageError(f"{self.file} has no column {name!r}.")
         return None
 

@@ -6,7 +6,7 @@ from functools import partial
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from sisg_spark.corpus.chunks import InputStats
+from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.sources.files import DataFile, Files
 from sisg_spark.sources.filters import refuse_file_functions

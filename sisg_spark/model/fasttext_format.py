@@ -1,10 +1,14 @@
-"""The layout of fastText's .bin files. Everything is little-endian.
+"""The layout of fastText's .bin and .ftz files. Everything is little-endian.
 
 magic, version            not in files from before 2017
 the training arguments
-the dictionary            its sizes, then for each word: its bytes, NUL, its count and type
+the dictionary            its sizes, then for each word and label: its bytes, NUL, count and type
+the pruning table         for each bucket that a .ftz has kept: its number, and its row
 the input matrix          a row for each word, then one for each bucket
-the output matrix         a row for each word
+the output matrix         a row for each word, or in a classifier for each label
+
+A quantised matrix is cut into bands of columns. Each row has a byte for each band, which chooses
+one of that band's 256 centroids. The rows' lengths may be quantised apart, in the same way.
 """
 
 import struct
@@ -12,9 +16,10 @@ from typing import NamedTuple
 
 MAGIC = 793712314
 VERSION = 12
-END_OF_SENTENCE = "</s>"  # This is a word of fastText's own, to which it gives no n-grams.
 NOT_PRUNED = -1
-WORD_ENTRY = 0  # the type of a dictionary's entry that is not a label
+WORD_ENTRY, LABEL_ENTRY = 0, 1  # the types of a dictionary's entries
+WORD_NGRAM_FACTOR = 116049371  # A run of words is hashed from the left, as hash * this + next.
+CENTROIDS = 256
 
 # The values of `Arguments.model`.
 CBOW = 1
@@ -25,6 +30,14 @@ ALGORITHMS = {CBOW: "cbow", SKIPGRAM: "skipgram"}
 # The values of `Arguments.loss`.
 HIERARCHICAL_SOFTMAX = 1
 NEGATIVE_SAMPLING = 2
+SOFTMAX = 3
+ONE_VS_ALL = 4
+LOSSES = {
+    HIERARCHICAL_SOFTMAX: "hs",
+    NEGATIVE_SAMPLING: "ns",
+    SOFTMAX: "softmax",
+    ONE_VS_ALL: "ova",
+}
 
 SIGNATURE = struct.Struct("<ii")  # magic, version
 ARGUMENTS = struct.Struct("<12id")
@@ -33,6 +46,8 @@ PRUNING = struct.Struct("<q")  # only in files with a signature
 ENTRY = struct.Struct("<qb")  # count, type
 QUANTISED = struct.Struct("<?")  # before each matrix, only in files with a signature
 SHAPE = struct.Struct("<qq")  # rows, columns
+QUANTISED_SHAPE = struct.Struct("<?qqi")  # whether the lengths are apart, rows, columns, codes
+QUANTISER = struct.Struct("<iiii")  # columns, bands, a band's width, the last band's width
 
 
 class Arguments(NamedTuple):

@@ -1,0 +1,242 @@
+"""From a text to its vector: the mean of the rows of its words and n-grams, as fastText has it.
+
+Texts repeat their tokens. So a token's rows are summed once, and the sum is kept in a cache.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sisg_spark.classifiers.kernels.dictionary import (
+    ABSENT,
+    Dictionary,
+    bucket_row,
+    find,
+    hash_byte,
+    hash_word,
+    starts_with,
+)
+from sisg_spark.ragged import Array, Ragged
+from sisg_spark.simd.jit import kernel, step
+from sisg_spark.simd.rows import Matrix, add_to, load, prefetch, store, zero_row
+from sisg_spark.text.inline_labels import END_OF_SENTENCE, LABEL_PREFIX
+from sisg_spark.text.ngram_hashes import FNV_OFFSET
+
+_CACHE_BYTES = 16 << 20
+_SPACES = sum(1 << byte for byte in b"\0\t\n\v\f\r ")
+_END = np.frombuffer(END_OF_SENTENCE.encode(), np.uint8)
+_PREFIX = np.frombuffer(LABEL_PREFIX.encode(), np.uint8)
+_OPENING, _CLOSING = ord("<"), ord(">")
+_WIDE_OFFSET, _WIDE_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+# What the cache has of a token: two hashes that tell it from all others, and what it adds.
+_WIDE_HASH, _HASH, _ROWS, _IS_KNOWN = range(4)
+_SKIPPED = -1  # in place of its count of rows
+_PENDING = 64  # rows are listed and prefetched, and then added this many at a time
+_SUMMED = 1024  # tokens are summed this many at a time, so that a long text loses no precision
+_ONE = np.float32(1)
+
+
+class Features(NamedTuple):
+    """What a model makes of tokens."""
+
+    inputs: Matrix
+    dictionary: Dictionary
+    bucket_index: Array
+    words: int  # the dictionary's later entries are labels
+    buckets: int
+    minn: int
+    maxn: int
+    word_ngrams: int
+    is_pruned: bool
+    least_known: float  # as `ClassifierRules` has it; below zero, every text counts as known
+
+
+class Scratch(NamedTuple):
+    """One thread's cache of tokens, and its buffers."""
+
+    tokens: Array
+    sums: Matrix  # a row for each of `tokens`
+    ngram_rows: Array
+    run_rows: Array
+    runs: Array  # the hashes of the last token, of the last two, and so on
+
+    @staticmethod
+    def of(features: Features) -> "Scratch":
+        width = features.inputs.values.shape[1]
+        slots = 1 << (_CACHE_BYTES // (4 * width)).bit_length() - 1
+        return Scratch(
+            tokens=np.zeros((slots, 4), np.int64),
+            sums=Matrix.zeros(slots, width),
+            ngram_rows=np.zeros(_PENDING + features.maxn + 1, np.int64),
+            run_rows=np.zeros(_PENDING + features.word_ngrams, np.int64),
+            runs=np.zeros(features.word_ngrams, np.uint64),
+        )
+
+
+@kernel
+def text_vectors(
+    texts: Ragged, features: Features, scratch: Scratch, vectors: Matrix, has_vector: Array
+) -> None:
+    """Fill in a row of `vectors` for each text. They must be zeros."""
+    for number in range(len(has_vector)):
+        text = texts.values[texts.starts[number] : texts.starts[number + 1]]
+        rows, is_known = _sum_text(text, features, scratch, vectors, number)
+        has_vector[number] = rows > 0 and is_known
+        store(vectors, number, load(vectors, number) / np.float32(max(rows, 1)))
+
+
+@step
+def _sum_text(
+    text: Array, features: Features, scratch: Scratch, sums: Matrix, number: int
+) -> tuple[int, bool]:
+    """Add the text's rows to `sums[number]`. Return their count, and whether it is known at all."""
+    total = zero_row(sums)
+    rows = tokens = pending = at = 0
+    is_known = features.least_known < 0
+    while True:
+        while at < len(text) and _is_space(text[at]):
+            at += 1
+        is_end = at == len(text)
+        if is_end:  # fastText ends every text with a token of its own
+            token_hash = _hash(_END)
+            entry = find(features.dictionary, _END, token_hash)
+            if ABSENT < entry < features.words:
+                total += load(features.inputs, entry)
+                rows += 1
+        else:
+            at, slot = _next_token(text, at, features, scratch)
+            token = scratch.tokens[slot]
+            if token[_ROWS] == _SKIPPED:
+                continue
+            token_hash = np.uint32(token[_HASH])
+            total += load(scratch.sums, slot)
+            rows += token[_ROWS]
+            is_known |= token[_IS_KNOWN] > 0
+
+        if features.word_ngrams > 1:
+            pending, counted = _list_runs(token_hash, tokens, features, scratch, pending)
+            rows += counted
+        tokens += 1
+        if is_end or pending >= _PENDING or tokens % _SUMMED == 0:
+            for row in scratch.run_rows[:pending]:
+                total += load(features.inputs, row)
+            add_to(sums, number, _ONE, total)
+            total, pending = zero_row(sums), 0
+        if is_end:
+            return rows, is_known
+
+
+@step
+def _next_token(text: Array, at: int, features: Features, scratch: Scratch) -> tuple[int, int]:
+    """Return the end of the token that starts here, and its slot in the cache."""
+    start = at
+    token_hash, wide_hash = np.uint32(FNV_OFFSET), _WIDE_OFFSET
+    while at < len(text) and not _is_space(text[np.uint64(at)]):
+        byte = text[np.uint64(at)]
+        token_hash = hash_byte(token_hash, byte)
+        wide_hash = (wide_hash ^ byte) * _WIDE_PRIME
+        at += 1
+    slot = np.int64(wide_hash >> np.uint64(32) ^ token_hash) & (len(scratch.tokens) - 1)
+    cached = scratch.tokens[slot]
+    if cached[_WIDE_HASH] != np.int64(wide_hash) or cached[_HASH] != np.int64(token_hash):
+        cached[_WIDE_HASH], cached[_HASH] = np.int64(wide_hash), token_hash
+        _sum_token(text[start:at], token_hash, features, scratch, slot)
+    return at, slot
+
+
+@step
+def _sum_token(
+    token: Array, token_hash: np.uint32, features: Features, scratch: Scratch, slot: int
+) -> None:
+    """Work out what the cache has of a token."""
+    entry = find(features.dictionary, token, token_hash)
+    is_label = entry >= features.words or (entry == ABSENT and starts_with(token, _PREFIX))
+    # fastText would stop reading at a </s> within the text.
+    if is_label or (len(token) == len(_END) and starts_with(token, _END)):
+        scratch.tokens[slot, _ROWS] = _SKIPPED
+        return
+    is_word = entry != ABSENT
+    store(scratch.sums, slot, load(features.inputs, entry) if is_word else zero_row(scratch.sums))
+    ngrams, stored = _add_ngrams(token, features, scratch, slot)
+    scratch.tokens[slot, _ROWS] = is_word + (stored if features.is_pruned else ngrams)
+    scratch.tokens[slot, _IS_KNOWN] = is_word or stored > features.least_known * ngrams
+
+
+@step
+def _add_ngrams(token: Array, features: Features, scratch: Scratch, slot: int) -> tuple[int, int]:
+    """Add the rows of the n-grams of <token>. Return their count, and how many have a row."""
+    length = len(token) + 2
+    ngrams = stored = pending = 0
+    for first in range(length - 1 if features.maxn else 0):
+        if not _continues(_byte_at(token, first)):
+            state, at, characters = np.uint32(FNV_OFFSET), first, 0
+            while at < length and characters < features.maxn:
+                state = hash_byte(state, _byte_at(token, at))
+                at += 1
+                if _continues(_byte_at(token, at)):
+                    continue
+                characters += 1
+                is_bracket = characters == 1 and first == 0
+                if characters >= features.minn and not is_bracket:
+                    bucket = np.int64(state % np.uint32(features.buckets))
+                    row, has_row = bucket_row(features.bucket_index, bucket)
+                    scratch.ngram_rows[pending] = row
+                    pending += has_row
+                    ngrams += 1
+        if pending >= _PENDING or first == length - 2:
+            total = load(scratch.sums, slot)
+            for row in scratch.ngram_rows[:pending]:
+                total += load(features.inputs, row)
+            store(scratch.sums, slot, total)
+            stored, pending = stored + pending, 0
+    return ngrams, stored
+
+
+@step
+def _list_runs(
+    token_hash: np.uint32, earlier: int, features: Features, scratch: Scratch, pending: int
+) -> tuple[int, int]:
+    """List the rows of the word n-grams that end with this token, after `earlier` others.
+
+    Return the new length of the list, and how many rows they count as in the mean.
+    """
+    counted = 0
+    for shorter in range(min(earlier, features.word_ngrams - 1) - 1, -1, -1):
+        run = hash_word(scratch.runs[shorter], np.int32(token_hash))
+        scratch.runs[shorter + 1] = run
+        bucket = np.int64(run % np.uint64(features.buckets))
+        row, has_row = bucket_row(features.bucket_index, bucket)
+        prefetch(features.inputs, row)
+        scratch.run_rows[pending] = row
+        pending += has_row
+        counted += has_row if features.is_pruned else 1
+    scratch.runs[0] = hash_word(np.uint64(0), np.int32(token_hash))
+    return pending, counted
+
+
+@step
+def _hash(token: Array) -> np.uint32:
+    state = np.uint32(FNV_OFFSET)
+    for byte in token:
+        state = hash_byte(state, byte)
+    return state
+
+
+@step
+def _byte_at(token: Array, at: int) -> np.uint8:
+    """Return a byte of <token>."""
+    inner = np.uint64(at - 1)
+    if inner < np.uint64(len(token)):
+        return np.uint8(token[inner])
+    return np.uint8(_CLOSING if at else _OPENING)
+
+
+@step
+def _continues(byte: np.uint8) -> bool:
+    """Whether this is a later byte of a character."""
+    return bool(byte & 0xC0 == 0x80)
+
+
+@step
+def _is_space(byte: np.uint8) -> bool:
+    return bool(byte <= ord(" ") and (_SPACES >> byte) & 1)

@@ -1,0 +1,11 @@
+"""Training a classifier. `objective.py` is the entrance, and `kernels/sgd.py` has the equations.
+
+recipe        the few settings that shape learning
+resolution    chooses those that the user left open, with `tuning`
+features      the rows that each word stands for
+replica       weights in memory, and their training on some rows
+calibration   scores held-out rows, and finds the temperature
+worker        trains a slice; `merge` joins the workers' results; `weight_files` stores them
+output        writes the model
+pretrained    starts from word vectors
+"""

@@ -1,0 +1,66 @@
+"""The tasks that write a trained classifier's tables."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from sisg_spark.classifiers.learning.run import Snapshot
+from sisg_spark.classifiers.learning.weight_files import WeightFiles
+from sisg_spark.model.format import StoredFile, write_part
+from sisg_spark.ragged import Array
+from sisg_spark.storage.location import Location
+from sisg_spark.training.metrics import Metrics
+
+
+class ModelWriter(NamedTuple):
+    snapshot: Snapshot
+    staging: Location
+
+    def inputs(self, shards: range) -> list[StoredFile]:
+        return list(self._input_files(shards))
+
+    def labels(self, counts: dict[str, int], scale: float) -> list[StoredFile]:
+        """The temperature goes into the rows, so that fastText gives the same probabilities."""
+        vectors = scale * WeightFiles(self.snapshot, Metrics()).outputs().values[:, :-1]
+        columns = {"label": list(counts), "count": list(counts.values()), "vector": vectors}
+        (self.staging / "labels").make_folder()
+        return [write_part(self.staging, "labels", 0, columns)]
+
+    def pretrained_words(self) -> list[StoredFile]:
+        run = self.snapshot.run
+        pretrained, entries = run.data.pretrained, run.data.entries()
+        if not pretrained:
+            return []
+        word_rows = WeightFiles(self.snapshot, Metrics()).word_rows()
+        files = []
+        for number, words in enumerate(pretrained.other_words(entries), len(run.shards)):
+            vectors = np.zeros((len(words), run.recipe.dim), np.float32)
+            vectors[:, : pretrained.dim] = pretrained.rows(words, entries, word_rows)
+            files.append(self._words(number, words, np.zeros(len(words), np.int64), vectors))
+        return files
+
+    def _input_files(self, shards: range) -> Iterator[StoredFile]:
+        run = self.snapshot.run
+        weights = WeightFiles(self.snapshot, Metrics())
+        if run.shards[shards.start].start < run.word_rows:
+            entries, named = run.data.entries(), np.flatnonzero(weights.word_rows().has_row)
+        for shard, (numbers, stored) in zip(shards, weights.inputs(shards), strict=True):
+            values = stored.copy()
+            values[:, -1] = 0  # in place of the squared errors
+            words = np.searchsorted(numbers, run.word_rows)
+            span = run.shards[shard]
+            if span.start < run.word_rows:
+                # A word that training left at zero still counts in the mean, so it has a row.
+                own = named[(named >= span.start) & (named < span.stop)]
+                vectors = np.zeros((len(own), run.recipe.dim), np.float32)
+                vectors[np.searchsorted(own, numbers[:words])] = values[:words]
+                yield self._words(shard, entries.words.take(own), entries.counts[own], vectors)
+            if words < len(numbers) or shard == 0:  # Even an empty table has a readable file.
+                columns = {"bucket": numbers[words:] - run.word_rows, "vector": values[words:]}
+                yield write_part(self.staging, "subwords", shard, columns)
+
+    def _words(self, number: int, words: pa.Array, counts: Array, vectors: Array) -> StoredFile:
+        columns = {"word": words, "count": counts, "vector": vectors}
+        return write_part(self.staging, "words", number, columns)
