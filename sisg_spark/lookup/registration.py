@@ -26,7 +26,7 @@ def register(
     version: str | None = None,
     approximate: bool = False,
 ) -> Any:
-    """Give SQL the model's functions, such as `<prefix>_vector` or `<prefix>_predict`, and return them.
+    """Give SQL the model's functions, as `<prefix>_vector` and so on, and return them.
 
     `path` is a model's folder, or a classifier's file from fastText. It may also be a root, which
     is a registry folder of published versions. The functions then stay with the version that is

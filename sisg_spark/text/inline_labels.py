@@ -1,4 +1,4 @@
-"""Labels within a text, as fastText's files have them: `__label__cheese How long does brie keep?`"""
+"""Labels within a text, as fastText's files have them: `__label__cheese Does brie keep?`"""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,7 +20,7 @@ def inline_labels(pieces: Tokens) -> Tokens:
 
 
 def without_labels(pieces: Tokens) -> Tokens:
-    """Drop the pieces that are no words to a classifier. They stay listed, but nothing uses them."""
+    """Drop the pieces that are no words to a classifier. They stay listed, unused."""
     reserved = rf"\A(?:{LABEL_PREFIX}|{END_OF_SENTENCE}\z)"
     is_reserved = matches(pieces.words.view(pa.large_binary()), reserved)
     if not is_reserved.any():

@@ -85,7 +85,7 @@ class _Driver:
         interrupted = self._interrupted_run()
         if interrupted and bool(interrupted.run.stats.labels) != self.settings.is_classifier:
             log.warning(
-                "The interrupted run was of another kind of model, so this one starts over."
+                "The interrupted run was for another kind of model. Starting over."
             )
             self._check_output(None)
             interrupted = None

@@ -120,7 +120,7 @@ class Objective:
         plan = make_plan(request, self.costs(values, vocabulary, one_thread=True), resources)
         return Resolution(values, {}, vocabulary, plan, None, "")
 
-    def costs(self, settings, vocabulary, *, one_thread):
+    def costs(self, settings, vocabulary, stats, *, one_thread):
         return Costs.of(settings, vocabulary, one_thread=one_thread)
 
     def trainer(self, run, work_folder, model):

@@ -49,7 +49,7 @@ def bucket_index(stored: Array, buckets: int, first_row: int) -> Array:
 
 
 @step
-def bucket_row(index: Array, bucket: int) -> tuple[int, int]:
+def bucket_row(index: Array, bucket: np.int64) -> tuple[int, int]:
     """Return a row, and 1 if it is the bucket's or 0 if the bucket has none, with no branch."""
     entry = index[bucket >> 5]
     place = bucket & (_GROUP - 1)

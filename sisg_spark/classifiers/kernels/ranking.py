@@ -147,9 +147,9 @@ def _sigmoid_from_table(score: np.float32) -> np.float32:
 
 @step
 def _sigmoid(score: np.float32) -> np.float32:
-    return np.float32(1 / (1 + math.exp(-score)))
+    return np.float32(1 / (np.float32(1) + np.float32(math.exp(-score))))
 
 
 @step
 def _log(probability: float | np.float32) -> np.float32:
-    return np.float32(math.log(np.float32(probability + _TINY)))
+    return np.float32(math.log(np.float32(probability) + _TINY))

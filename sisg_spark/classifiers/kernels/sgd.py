@@ -170,7 +170,7 @@ def _sigmoid_errors(scores: Array, labels: Array) -> float:
     for label in labels:
         loss -= scores[FIRST_LABEL - label]
     for score in scores:
-        loss += max(score, _ZERO)
+        loss += max(score, 0.0)
     for label in range(len(scores)):
         odds = _exp_of_negative(-abs(scores[label]))
         scores[label] = -(_ONE if scores[label] > 0 else odds) / (_ONE + odds)
@@ -206,13 +206,12 @@ def _list_rows(
     words: Array, features: Features, dropout: float, weights: Weights, scratch: Scratch
 ) -> int:
     """List and prefetch the rows of a text's words and n-grams. Return how many are kept."""
+    starts, word_rows = features.rows
     random, count = scratch.random[0], 0
     least = np.uint64(dropout * 2.0**32)
     for at, word in enumerate(words):
         place = word + 1
-        for row in features.rows.values[
-            features.rows.starts[place] : features.rows.starts[place + 1]
-        ]:
+        for row in word_rows[starts[place] : starts[place + 1]]:
             random = random * _MULTIPLIER + _INCREMENT
             scratch.rows[count] = row
             count += random >> np.uint64(32) >= least

@@ -18,11 +18,11 @@ from sisg_spark.classifiers.kernels.dictionary import (
 )
 from sisg_spark.ragged import Array, Ragged
 from sisg_spark.simd.jit import kernel, step
-from sisg_spark.simd.rows import Matrix, add_to, load, prefetch, store, zero_row
+from sisg_spark.simd.rows import Matrix, add_to, load, prefetch, prefetch_number, store, zero_row
 from sisg_spark.text.inline_labels import END_OF_SENTENCE, LABEL_PREFIX
 from sisg_spark.text.ngram_hashes import FNV_OFFSET
 
-_CACHE_BYTES = 16 << 20
+_CACHE_BYTES = 8 << 20
 _SPACES = sum(1 << byte for byte in b"\0\t\n\v\f\r ")
 _END = np.frombuffer(END_OF_SENTENCE.encode(), np.uint8)
 _PREFIX = np.frombuffer(LABEL_PREFIX.encode(), np.uint8)
@@ -32,7 +32,8 @@ _WIDE_OFFSET, _WIDE_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001
 _WIDE_HASH, _HASH, _ROWS, _IS_KNOWN = range(4)
 _SKIPPED = -1  # in place of its count of rows
 _PENDING = 64  # rows are listed and prefetched, and then added this many at a time
-_SUMMED = 1024  # tokens are summed this many at a time, so that a long text loses no precision
+_SCANNED = 32  # tokens are found and prefetched, and then added, this many at a time
+_START, _STOP = 2, 3  # with the two hashes, what the scan has of a token
 _ONE = np.float32(1)
 
 
@@ -56,6 +57,8 @@ class Scratch(NamedTuple):
 
     tokens: Array
     sums: Matrix  # a row for each of `tokens`
+    scanned: Array
+    ngrams: Array  # the hashes of the last character, of the last two, and so on
     ngram_rows: Array
     run_rows: Array
     runs: Array  # the hashes of the last token, of the last two, and so on
@@ -67,8 +70,10 @@ class Scratch(NamedTuple):
         return Scratch(
             tokens=np.zeros((slots, 4), np.int64),
             sums=Matrix.zeros(slots, width),
-            ngram_rows=np.zeros(_PENDING + features.maxn + 1, np.int64),
-            run_rows=np.zeros(_PENDING + features.word_ngrams, np.int64),
+            scanned=np.zeros((_SCANNED, 4), np.int64),
+            ngrams=np.zeros(features.maxn + 1, np.uint32),
+            ngram_rows=np.zeros(_PENDING + features.maxn, np.uint32),
+            run_rows=np.zeros(_SCANNED * features.word_ngrams, np.uint32),
             runs=np.zeros(features.word_ngrams, np.uint64),
         )
 
@@ -90,58 +95,73 @@ def _sum_text(
     text: Array, features: Features, scratch: Scratch, sums: Matrix, number: int
 ) -> tuple[int, bool]:
     """Add the text's rows to `sums[number]`. Return their count, and whether it is known at all."""
-    total = zero_row(sums)
-    rows = tokens = pending = at = 0
+    rows = tokens = at = 0
     is_known = features.least_known < 0
-    while True:
-        while at < len(text) and _is_space(text[at]):
-            at += 1
-        is_end = at == len(text)
-        if is_end:  # fastText ends every text with a token of its own
-            token_hash = _hash(_END)
-            entry = find(features.dictionary, _END, token_hash)
-            if ABSENT < entry < features.words:
-                total += load(features.inputs, entry)
-                rows += 1
-        else:
-            at, slot = _next_token(text, at, features, scratch)
+    while at < len(text):
+        at, found = _scan(text, at, scratch)
+        total, pending = zero_row(sums), 0
+        for number_in_scan in range(found):
+            slot = _cached(text, scratch.scanned[number_in_scan], features, scratch)
             token = scratch.tokens[slot]
             if token[_ROWS] == _SKIPPED:
                 continue
-            token_hash = np.uint32(token[_HASH])
             total += load(scratch.sums, slot)
-            rows += token[_ROWS]
+            pending, runs = _list_runs(token[_HASH], tokens, features, scratch, pending)
+            rows += token[_ROWS] + runs
             is_known |= token[_IS_KNOWN] > 0
+            tokens += 1
+        add_to(sums, number, _ONE, total + _sum(features.inputs, scratch.run_rows[:pending]))
 
-        if features.word_ngrams > 1:
-            pending, counted = _list_runs(token_hash, tokens, features, scratch, pending)
-            rows += counted
-        tokens += 1
-        if is_end or pending >= _PENDING or tokens % _SUMMED == 0:
-            for row in scratch.run_rows[:pending]:
-                total += load(features.inputs, row)
-            add_to(sums, number, _ONE, total)
-            total, pending = zero_row(sums), 0
-        if is_end:
-            return rows, is_known
+    # fastText ends every text with a token of its own.
+    end_hash = _hash(_END)
+    pending, runs = _list_runs(int(end_hash), tokens, features, scratch, 0)
+    add_to(sums, number, _ONE, _sum(features.inputs, scratch.run_rows[:pending]))
+    entry = find(features.dictionary, _END, end_hash)
+    if ABSENT < entry < features.words:
+        add_to(sums, number, _ONE, load(features.inputs, entry))
+        rows += 1
+    return rows + runs, is_known
 
 
 @step
-def _next_token(text: Array, at: int, features: Features, scratch: Scratch) -> tuple[int, int]:
-    """Return the end of the token that starts here, and its slot in the cache."""
-    start = at
-    token_hash, wide_hash = np.uint32(FNV_OFFSET), _WIDE_OFFSET
-    while at < len(text) and not _is_space(text[np.uint64(at)]):
-        byte = text[np.uint64(at)]
-        token_hash = hash_byte(token_hash, byte)
-        wide_hash = (wide_hash ^ byte) * _WIDE_PRIME
-        at += 1
-    slot = np.int64(wide_hash >> np.uint64(32) ^ token_hash) & (len(scratch.tokens) - 1)
+def _scan(text: Array, at: int, scratch: Scratch) -> tuple[int, int]:
+    """Find and hash the next few tokens. Return where they end, and how many they are."""
+    found = 0
+    while at < len(text) and found < _SCANNED:
+        if _is_space(text[np.uint64(at)]):
+            at += 1
+            continue
+        token = scratch.scanned[found]
+        token[_START] = at
+        token_hash, wide_hash = np.uint32(FNV_OFFSET), _WIDE_OFFSET
+        while at < len(text) and not _is_space(text[np.uint64(at)]):
+            byte = text[np.uint64(at)]
+            token_hash = hash_byte(token_hash, byte)
+            wide_hash = (wide_hash ^ byte) * _WIDE_PRIME
+            at += 1
+        token[_WIDE_HASH], token[_HASH], token[_STOP] = np.int64(wide_hash), token_hash, at
+        slot = _slot(token, scratch)
+        prefetch_number(scratch.tokens, 4 * slot)
+        prefetch(scratch.sums, slot)
+        found += 1
+    return at, found
+
+
+@step
+def _slot(token: Array, scratch: Scratch) -> int:
+    return int((token[_WIDE_HASH] >> 32 ^ token[_HASH]) & (len(scratch.tokens) - 1))
+
+
+@step
+def _cached(text: Array, token: Array, features: Features, scratch: Scratch) -> int:
+    """Return a scanned token's slot in the cache, after filling it if need be."""
+    slot = _slot(token, scratch)
     cached = scratch.tokens[slot]
-    if cached[_WIDE_HASH] != np.int64(wide_hash) or cached[_HASH] != np.int64(token_hash):
-        cached[_WIDE_HASH], cached[_HASH] = np.int64(wide_hash), token_hash
-        _sum_token(text[start:at], token_hash, features, scratch, slot)
-    return at, slot
+    if cached[_WIDE_HASH] != token[_WIDE_HASH] or cached[_HASH] != token[_HASH]:
+        cached[_WIDE_HASH], cached[_HASH] = token[_WIDE_HASH], token[_HASH]
+        spelling = text[token[_START] : token[_STOP]]
+        _sum_token(spelling, np.uint32(token[_HASH]), features, scratch, slot)
+    return slot
 
 
 @step
@@ -165,36 +185,51 @@ def _sum_token(
 @step
 def _add_ngrams(token: Array, features: Features, scratch: Scratch, slot: int) -> tuple[int, int]:
     """Add the rows of the n-grams of <token>. Return their count, and how many have a row."""
-    length = len(token) + 2
+    if not features.maxn:
+        return 0, 0
+    hashes = scratch.ngrams
+    hashes[0] = hash_byte(np.uint32(FNV_OFFSET), np.uint8(_OPENING))
     ngrams = stored = pending = 0
-    for first in range(length - 1 if features.maxn else 0):
-        if not _continues(_byte_at(token, first)):
-            state, at, characters = np.uint32(FNV_OFFSET), first, 0
-            while at < length and characters < features.maxn:
-                state = hash_byte(state, _byte_at(token, at))
-                at += 1
-                if _continues(_byte_at(token, at)):
-                    continue
-                characters += 1
-                is_bracket = characters == 1 and first == 0
-                if characters >= features.minn and not is_bracket:
-                    bucket = np.int64(state % np.uint32(features.buckets))
-                    row, has_row = bucket_row(features.bucket_index, bucket)
-                    scratch.ngram_rows[pending] = row
-                    pending += has_row
-                    ngrams += 1
-        if pending >= _PENDING or first == length - 2:
-            total = load(scratch.sums, slot)
-            for row in scratch.ngram_rows[:pending]:
-                total += load(features.inputs, row)
-            store(scratch.sums, slot, total)
+    characters, at = 1, 0
+    while at <= len(token):
+        # A character's bytes go into every n-gram that ends with it.
+        byte = _byte_at(token, at)
+        if _continues(byte):
+            for shorter in range(min(characters, features.maxn)):
+                hashes[shorter] = hash_byte(hashes[shorter], byte)
+        else:
+            characters += 1
+            state = np.uint32(FNV_OFFSET)
+            for shorter in range(features.maxn):
+                state, hashes[shorter] = hashes[shorter], hash_byte(state, byte)
+        at += 1
+        if _continues(_byte_at(token, at)):
+            continue
+
+        is_bracket = characters == 1 or at > len(token)  # which is no n-gram by itself
+        shortest = max(features.minn, 1 + is_bracket)
+        for ngram_hash in hashes[shortest - 1 : min(characters, features.maxn)]:
+            bucket = np.int64(ngram_hash % np.uint32(features.buckets))
+            scratch.ngram_rows[pending], has_row = bucket_row(features.bucket_index, bucket)
+            pending += has_row
+            ngrams += 1
+        if pending >= _PENDING or at > len(token):
+            add_to(scratch.sums, slot, _ONE, _sum(features.inputs, scratch.ngram_rows[:pending]))
             stored, pending = stored + pending, 0
     return ngrams, stored
 
 
 @step
+def _sum(table: Matrix, rows: Array) -> Array:
+    total: Array = zero_row(table)
+    for row in rows:
+        total += load(table, row)
+    return total
+
+
+@step
 def _list_runs(
-    token_hash: np.uint32, earlier: int, features: Features, scratch: Scratch, pending: int
+    token_hash: int, earlier: int, features: Features, scratch: Scratch, pending: int
 ) -> tuple[int, int]:
     """List the rows of the word n-grams that end with this token, after `earlier` others.
 
@@ -224,11 +259,8 @@ def _hash(token: Array) -> np.uint32:
 
 @step
 def _byte_at(token: Array, at: int) -> np.uint8:
-    """Return a byte of <token>."""
-    inner = np.uint64(at - 1)
-    if inner < np.uint64(len(token)):
-        return np.uint8(token[inner])
-    return np.uint8(_CLOSING if at else _OPENING)
+    """Return a byte of the token, or the > that follows it."""
+    return np.uint8(token[np.uint64(at)] if at < len(token) else _CLOSING)
 
 
 @step

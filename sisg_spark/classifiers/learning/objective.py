@@ -28,6 +28,7 @@ from sisg_spark.training.objective import Resolution
 
 # A word that is seen once may be a secret, and its n-grams teach as much as it would.
 _DEFAULTS = {"min_count": 2, "max_sentence_length": 10_000}
+_INHERITED = ("tokenizer", "spell_digits", "phrases")  # from word vectors
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,9 @@ class Classification:
         check_has_vectors(*model)
         settings = replace(settings, warm_start=model.manifest.version)
         if not model.manifest.is_imported:  # such a file does not say how its text was prepared
-            names = ("tokenizer", "spell_digits", "phrases")
-            known = model.manifest.settings
-            settings = with_defaults(
-                settings, {name: known[name] for name in names if name in known}
-            )
+            theirs = model.manifest.settings
+            inherited = {name: theirs[name] for name in _INHERITED if name in theirs}
+            settings = with_defaults(settings, inherited)
         return Start(settings, Pretrained(model))
 
     def resolve(

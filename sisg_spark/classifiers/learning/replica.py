@@ -69,7 +69,7 @@ class Replica:
         seed: list[int],
         run_blocks: Callable[..., Iterator[Any]] = map,
     ) -> Iterator[Learnt]:
-        """Take the examples once, in a random order. With a pool's `run_blocks`, that is Hogwild."""
+        """Take the examples once, in a random order. A pool's `map` makes that Hogwild."""
         random = np.random.default_rng(seed)
         starts = random.permutation(examples.starts)
         most_rows = self._most_rows(examples.ids)

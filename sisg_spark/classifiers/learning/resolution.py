@@ -111,7 +111,7 @@ def costs_of(recipe: Recipe, words: int, stats: InputStats) -> Costs:
 
 
 def _ngram_choices(settings: Settings) -> list[dict[str, int]]:
-    """If the user set any of the n-grams' options, they get only the n-grams that they asked for."""
+    """A user who sets any option of the n-grams gets only those that they asked for."""
     given = {name: getattr(settings, name) for name in _NGRAM_SETTINGS if is_given(settings, name)}
     if not given and settings.buckets:
         return list(_NGRAM_CHOICES)

@@ -89,13 +89,11 @@ class ClassifierTrainer:
         assessment = self._assessed(jobs, weights, "calibrate")[0] or self.tuned
         writer = ModelWriter(Snapshot(self.run, weights), staging)
         shards = len(self.run.shards)
+        shares = divide(range(shards), min(shards, jobs.slots))
         scale = assessment.scale if assessment else 1.0
         written = jobs.together(
             "write the model",
-            [
-                partial(writer.inputs, some)
-                for some in divide(range(shards), min(shards, jobs.slots))
-            ],
+            [partial(writer.inputs, share) for share in shares],
             [writer.pretrained_words, partial(writer.labels, self.label_counts, scale)],
         )
         files = [file for kind in written for of_task in kind for file in of_task]

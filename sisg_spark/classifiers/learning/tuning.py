@@ -34,7 +34,7 @@ _RATE_STEP = 3
 def tune(
     jobs: Jobs, data: Data, recipes: Sequence[Recipe], *, vary_rate: bool
 ) -> tuple[Recipe, Assessment | None]:
-    """Return the best recipe, perhaps at another rate. With too few rows to tell, it is the first."""
+    """Return the best recipe, perhaps at another rate. With too few rows, it is the first."""
     results: dict[Recipe, Assessment] = {}
 
     def best_with(job: str, trials: Sequence[Recipe]) -> Recipe:
