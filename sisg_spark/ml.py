@@ -1,11 +1,12 @@
-"""Pipeline stages that stand in for those of `pyspark.ml.feature`.
+"""Stages for pyspark.ml's pipelines. The two for word vectors stand in for MLlib's.
 
-Saved pipelines record this module's path, so the two classes stay here.
+Saved pipelines record this module's path, so the classes stay here.
 """
 
-from sisg_spark.pipelines.estimator import SubwordEstimator, SubwordModel
+from sisg_spark.pipelines.text_classifier import ClassifierEstimator, ClassifierModel
+from sisg_spark.pipelines.word2vec import SubwordEstimator, SubwordModel
 
-__all__ = ["Word2Vec", "Word2VecModel"]
+__all__ = ["TextClassifier", "TextClassifierModel", "Word2Vec", "Word2VecModel"]
 
 
 class Word2VecModel(SubwordModel):
@@ -16,3 +17,13 @@ class Word2Vec(SubwordEstimator):
     """Trains subword vectors on a column of tokens, or of text."""
 
     _model_class = Word2VecModel
+
+
+class TextClassifierModel(ClassifierModel):
+    """Adds each text's likeliest label, and the probabilities of all labels."""
+
+
+class TextClassifier(ClassifierEstimator):
+    """Trains a classifier on a column of text, and a column of labels or of arrays of them."""
+
+    _model_class = TextClassifierModel

@@ -4,7 +4,6 @@ served            finds a classifier, in a model's folder or in one of fastText'
 fasttext_tables   reads such a file as a model's tables
 mapped            unpacks either kind, once on each machine
 predictor         gives texts their labels
-compression       writes a small copy
 learning/         trains one, as a second objective of the round loop
 kernels/          the compiled loops of both
 """

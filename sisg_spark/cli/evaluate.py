@@ -5,12 +5,20 @@ import json
 import logging
 from typing import Any
 
-from sisg_spark.cli.options import add_model_command, add_output_flags, add_set_flags, read_sets
+from sisg_spark.classifiers.served import ServedClassifier, find_served
+from sisg_spark.cli.options import (
+    add_labelled_flags,
+    add_model_command,
+    add_output_flags,
+    add_set_flags,
+    read_sets,
+)
 from sisg_spark.display.tables import joined
-from sisg_spark.errors import NoLossError
+from sisg_spark.errors import NoLossError, UsageError
+from sisg_spark.evaluation.label_scores import score_labels
 from sisg_spark.evaluation.lines import read_lines
 from sisg_spark.evaluation.loss_summary import LossSummary, loss_as_recorded, loss_on_text
-from sisg_spark.evaluation.scores import ANALOGY_WORDS
+from sisg_spark.evaluation.scores import ANALOGY_WORDS, Sets
 from sisg_spark.installing import MissingLibraryError
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Rule
@@ -24,6 +32,7 @@ _COUNT = Rule("evaluate", int, "", 1)
 def add_commands(commands: Any) -> None:
     evaluate = add_model_command(commands, "evaluate", _evaluate)
     add_set_flags(evaluate)
+    add_labelled_flags(evaluate)
     evaluate.add_argument(
         "--null-oov", action="store_true", help="Give unseen words a null vector (sisg-)."
     )
@@ -48,6 +57,7 @@ def add_commands(commands: Any) -> None:
     report = add_model_command(commands, "report", _report, json=False)
     add_output_flags(report, "FILE.html")
     add_set_flags(report)
+    add_labelled_flags(report)
     _add_fold_case_flag(report)
 
 
@@ -58,7 +68,12 @@ def _add_fold_case_flag(parser: argparse.ArgumentParser) -> None:
 def _evaluate(options: argparse.Namespace) -> None:
     """Score a model on sets; or with none, by its held-out loss and on generated typos."""
     sets = read_sets(options)
-    model = StoredModel.checked(Location.of(options.model))
+    found = find_served(Location.of(options.model), version=None)
+    sets.check_suit(found.location, is_classifier=isinstance(found, ServedClassifier))
+    if isinstance(found, ServedClassifier):
+        _evaluate_classifier(found, sets, options)
+        return
+    model = StoredModel.checked(found.location)
     analogy_words = _COUNT.checked("--analogy-words", options.analogy_words)
     k = _COUNT.checked("-k", options.k)
 
@@ -86,6 +101,21 @@ def _evaluate(options: argparse.Namespace) -> None:
     else:
         loss_tables = loss.tables if loss else []
         print(joined(scores.tables() + loss_tables))
+
+
+def _evaluate_classifier(model: ServedClassifier, sets: Sets, options: argparse.Namespace) -> None:
+    if not sets.labelled or options.against or options.held_out:
+        raise UsageError(f"{model.location} is a classifier. Name rows for it with --labelled.")
+    scores = {name: score_labels(model, rows) for name, rows in sets.labelled.items()}
+    tables = []
+    for name, result in scores.items():
+        tables += [result.by_label(), result.summary(name)]
+        if result.unknown_labels:
+            log.warning(f"The model lacks {len(result.unknown_labels):,} of the labels of {name}.")
+    if options.json:
+        print(json.dumps({"labelled": {name: each.to_json() for name, each in scores.items()}}))
+    else:
+        print(joined(tables))
 
 
 def _requested_loss(model: StoredModel, options: argparse.Namespace) -> LossSummary:

@@ -24,6 +24,7 @@ _LIBRARIES = {
     "pack": ("packaging", "numba", "pandas", "obstore", "botocore", "hdfs_native", "icu4py"),
     "report": ("numba", "jinja2"),
     "publish": ("numba",),
+    "predict": ("numba",),
     "drift": ("numba",),
 }
 
@@ -80,7 +81,9 @@ def _exit_code(error: SisgError | OSError) -> int:
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(prog="sisg", description="Train subword word vectors on Spark, and use them.")
+    parser = _Parser(
+        prog="sisg", description="Train word vectors and classifiers on Spark, and use them."
+    )
     parser.add_argument("--version", action="version", version=_version())
     commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
     for group in (train, pack, query, evaluate, release, convert):

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from sisg_spark.corpus.reading import Reading
 from sisg_spark.errors import UsageError
+from sisg_spark.evaluation.label_scores import LabelledSet
 from sisg_spark.evaluation.scores import Sets
 from sisg_spark.evaluation.similarity_sets import read_pairs
 from sisg_spark.evaluation.word_sets import read_analogies, read_misspellings
@@ -67,11 +69,40 @@ def add_set_flags(parser: argparse.ArgumentParser, encoding_flag: str = "--encod
     )
 
 
+def add_labelled_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that name rows to score a classifier on. `read_labelled_sets` reads them."""
+    group = parser.add_argument_group("labelled rows, for a classifier")
+    many: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
+    formats = "CSV, JSON Lines, Parquet, ORC, or text in fastText's format."
+    group.add_argument("--labelled", metavar="FILE", help=formats, **many)
+    group.add_argument("--column", metavar="NAME", help="The columns of the text.", **many)
+    group.add_argument("--label", metavar="NAME", help="The column of the labels.")
+
+
+def read_labelled_sets(options: argparse.Namespace) -> dict[str, LabelledSet]:
+    if "labelled" not in options or not options.labelled:
+        return {}
+    from sisg_spark.sources.local_rows import read_labelled
+
+    encoding = getattr(options, "set_encoding", "utf-8")
+    asked = Settings(
+        supervised=True,
+        label=options.label,
+        column=options.column,
+        encoding=encoding,
+        tokenizer="whitespace",
+    )
+    return {
+        name: LabelledSet.of(name, read_labelled(file, Reading.of(asked)))
+        for name, file in _named(options.labelled).items()
+    }
+
+
 def read_sets(options: argparse.Namespace) -> Sets:
     encoding = Settings(encoding=options.set_encoding).encoding  # which refuses an unknown one
     # Among several sets, --score-column is meant only for those that are ambiguous.
     has_several = len(options.similarity) > 1
-    sets = Sets()
+    sets = Sets(labelled=read_labelled_sets(options))
     for name, file in _named(options.similarity).items():
         pairs = read_pairs(file, encoding, options.score_column, if_unclear=has_several)
         sets.similarity[name] = pairs

@@ -7,10 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from sisg_spark.classifiers.served import ServedClassifier, find_served
 from sisg_spark.cli.options import add_command, add_model_command
 from sisg_spark.display.tables import printable
 from sisg_spark.display.units import show_bytes
-from sisg_spark.lookup.model import Model, load
+from sisg_spark.errors import UsageError
+from sisg_spark.lookup.classifier import Classifier
+from sisg_spark.lookup.model import Model
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.model.token_tables import words_by_table
 from sisg_spark.storage.location import Location
@@ -34,6 +37,10 @@ def add_commands(commands: Any) -> None:
 
     explain = add_model_command(commands, "explain", _explain)
     explain.add_argument("word", type=_as_utf8)
+
+    predict = add_model_command(commands, "predict", _predict)
+    predict.add_argument("text", nargs="+", type=_as_utf8)
+    predict.add_argument("-k", type=int, default=1, help="How many labels. Default: 1.")
 
     tokenize = add_command(commands, "tokenize", _tokenize)
     tokenize.add_argument("text", nargs="+", type=_as_utf8)
@@ -80,6 +87,7 @@ def _info(options: argparse.Namespace) -> None:
         "created": manifest.created,
         "words": f"{manifest.rows('words'):,}",
         "n-gram rows": f"{manifest.rows('subwords'):,}",
+        "labels": f"{manifest.rows('labels'):,}" if manifest.classifier else "",
         "phrases": f"{manifest.rows('phrases'):,}" if manifest.table("phrases") else "",
         "dimensions": manifest.dim,
         "size": show_bytes(sum(file.size for file in manifest.files)),
@@ -99,9 +107,24 @@ def _info(options: argparse.Namespace) -> None:
             print(f"{name:<12} {value}")
 
 
+def _predict(options: argparse.Namespace) -> None:
+    """List a text's likeliest labels. The model may be one of fastText's files."""
+    found = find_served(Location.of(options.model), version=None)
+    if not isinstance(found, ServedClassifier):
+        raise UsageError(f"{found.location} has word vectors, and this needs a classifier.")
+    [labels] = Classifier(found).predict([" ".join(options.text)], options.k)
+    if options.k and not labels:
+        log.warning("The text has no label: the model knows none of its words or n-grams.")
+    _print_scored(labels, ("label", "probability"), as_json=options.json)
+
+
+def _vectors(path: str) -> Model:
+    return Model(StoredModel.served(Location.of(path)))
+
+
 def _nearest(options: argparse.Namespace) -> None:
     """List the words nearest to a word, seen or not, or to a text."""
-    model = load(options.model)
+    model = _vectors(options.model)
     neighbours = model.nearest(options.word, options.k, min_count=options.min_count)
     _warn_if_no_vector(model, {"The word": options.word})
     _print_scored(neighbours, ("word", "similarity"), as_json=options.json)
@@ -109,7 +132,7 @@ def _nearest(options: argparse.Namespace) -> None:
 
 def _analogy(options: argparse.Namespace) -> None:
     """A is to B as C is to what?"""
-    model = load(options.model)
+    model = _vectors(options.model)
     answers = model.analogy(options.a, options.b, options.c, options.k, min_count=options.min_count)
     _warn_if_no_vector(model, {"A": options.a, "B": options.b, "C": options.c})
     _print_scored(answers, ("word", "similarity"), as_json=options.json)
@@ -117,7 +140,7 @@ def _analogy(options: argparse.Namespace) -> None:
 
 def _explain(options: argparse.Namespace) -> None:
     """Rank a word's character n-grams by how much they matter to its vector."""
-    model = load(options.model)
+    model = _vectors(options.model)
     ngrams = model.explain(options.word)
     _warn_if_no_vector(model, {"The word": options.word})
     _print_scored(ngrams, ("ngram", "importance"), as_json=options.json)

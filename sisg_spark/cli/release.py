@@ -12,6 +12,7 @@ from typing import Any
 from sisg_spark.cli.options import (
     Run,
     add_command,
+    add_labelled_flags,
     add_model_command,
     add_output_flags,
     add_set_flags,
@@ -21,6 +22,7 @@ from sisg_spark.cli.options import (
 )
 from sisg_spark.display.tables import TextTable, joined, printable
 from sisg_spark.errors import RefusedError
+from sisg_spark.model.format import check_has_vectors
 from sisg_spark.model.root import Pointer, Root, Version
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.release import versions
@@ -72,6 +74,7 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("--dry-run", action="store_true", help="Only apply the gate.")
     add_set_flags(parser)
+    add_labelled_flags(parser)
     add_settings(parser, GATE_RULES)
 
     _add_root_command(commands, "versions", _versions)
@@ -110,10 +113,16 @@ def _verified_model(path: str) -> StoredModel:
     return StoredModel.checked(Location.of(path))
 
 
+def _verified_vectors(path: str) -> StoredModel:
+    model = _verified_model(path)
+    check_has_vectors(*model)
+    return model
+
+
 def _align(options: argparse.Namespace) -> None:
     """Rotate a model onto another's coordinates. Its neighbours do not change."""
-    model = _verified_model(options.model)
-    target = _verified_model(options.to)
+    model = _verified_vectors(options.model)
+    target = _verified_vectors(options.to)
     output = Location.of(options.output)
     alignment = align(model, target, output, overwrite=options.overwrite)
     log.info(f"Wrote {output}.")
@@ -129,8 +138,8 @@ def _align(options: argparse.Namespace) -> None:
 def _drift(options: argparse.Namespace) -> None:
     """Show what changed between two models."""
     sets = read_sets(options)
-    old = _verified_model(options.old)
-    new = _verified_model(options.new)
+    old = _verified_vectors(options.old)
+    new = _verified_vectors(options.new)
     drift = measure_drift(old, new, sets.with_typos_of(Vectors.of(old)))
     if drift.why_no_loss:
         log.warning(f"The losses cannot be compared. {drift.why_no_loss}")

@@ -10,7 +10,7 @@ from typing import Any
 
 from sisg_spark.cli.options import add_command, add_set_flags, add_settings, read_sets, read_values
 from sisg_spark.errors import UsageError
-from sisg_spark.settings import RULES, Rule, Settings
+from sisg_spark.settings import CLASSIFIER, RULES, Rule, Settings
 
 log = logging.getLogger(__name__)
 JOB_RULES = {
@@ -24,13 +24,18 @@ _NOT_FOR_SWEEPS = ("warm_start", "update", "overwrite", "finish_interrupted", "d
 SWEEP_RULES = {
     **JOB_RULES,
     "output": Rule("job", str, "A folder for the models and the results. Sweeps may share one."),
-    **{name: rule for name, rule in RULES.items() if name not in _NOT_FOR_SWEEPS},
+    **{
+        name: rule
+        for name, rule in RULES.items()
+        if name not in _NOT_FOR_SWEEPS and rule.group != CLASSIFIER
+    },
 }
 _OPENING = """\
 example: sisg train --input corpus.txt --output model --dim 100
   --input   the text: a file, a folder or a glob
   --output  the folder of the model
   --column  the column that has the text, in a table
+  --label   the column that has the labels, to train a classifier and not word vectors
   --dim     the length of a vector; 100 is three times as quick as the default
   --epochs  passes over the text: 1 for billions of words, 10 for a few million
 """

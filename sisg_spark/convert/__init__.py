@@ -8,5 +8,4 @@ mllib_reader      a saved Word2VecModel
 word_rows         what the last three readers share
 exporter          writes a .bin, a .vec or a .w2v
 classifier_bin    writes a classifier's .bin
-bin_writer        what the two kinds of .bin share
 """

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sisg_spark.convert.classifier_bin import classifier_bin
 from sisg_spark.errors import UsageError
 from sisg_spark.model import fasttext_format as layout
 from sisg_spark.model.format import Manifest
@@ -36,6 +37,9 @@ def export(source: Location, output: Location, *, overwrite: bool) -> None:
         )
     model = StoredModel.checked(source)
     output = check_output_file(output, [source, model.location], overwrite=overwrite)
+    if model.manifest.classifier:
+        _export_classifier(model, output, suffix)
+        return
     if suffix == ".bin":
         _check_ngrams(model.manifest.subwords)
     vectors = Vectors.of(model)
@@ -54,6 +58,19 @@ def export(source: Location, output: Location, *, overwrite: bool) -> None:
         log.warning(
             f"A {suffix} file has the vectors, but cannot segment a text or join its phrases. "
             "Give its reader the tokens of `sisg tokenize --model` or of `sisg_tokens`."
+        )
+
+
+def _export_classifier(model: StoredModel, output: Location, suffix: str) -> None:
+    if suffix != ".bin":
+        raise UsageError(f"{model.location} is a classifier, which only a .bin can hold.")
+    with output.replacing() as file:
+        for piece in classifier_bin(model):
+            file.write(piece)
+    if not model.manifest.is_imported:
+        log.info(
+            "For the same predictions, give fastText each text's tokens with spaces between them: "
+            "' '.join(model.tokens(text)) in Python, or array_join(sisg_tokens(text), ' ') in SQL."
         )
 
 
@@ -140,15 +157,12 @@ def _dictionary(vectors: Vectors) -> Iterator[bytes]:
     yield layout.DICTIONARY.pack(len(words), len(words), labels, int(counts.sum()))
     yield layout.PRUNING.pack(layout.NOT_PRUNED)
     for batch in _batches(len(words), vectors.dim):
-        entries = []
-        for word, count in zip(words[batch].to_pylist(), counts[batch].tolist(), strict=True):
-            entries.append(word.encode() + b"\0" + layout.ENTRY.pack(count, layout.WORD_ENTRY))
-        yield b"".join(entries)
+        yield layout.entries(words[batch].to_pylist(), counts[batch].tolist(), layout.WORD_ENTRY)
 
 
 def _input_matrix(vectors: Vectors, bucket_count: int) -> Iterator[bytes]:
     word_count = len(vectors.lexicon.words)
-    yield _matrix_header(word_count + bucket_count, vectors.dim)
+    yield layout.dense_header(word_count + bucket_count, vectors.dim)
     for batch in _batches(word_count, vectors.dim):
         yield _own_rows(vectors, batch)
 
@@ -180,17 +194,13 @@ def _own_rows(vectors: Vectors, batch: slice) -> bytes:
 def _output_matrix(model: StoredModel, vectors: Vectors) -> Iterator[bytes]:
     """Only further training needs this matrix, so a model that has lost it gets zeros."""
     word_count = len(vectors.lexicon.words)
-    yield _matrix_header(word_count, vectors.dim)
+    yield layout.dense_header(word_count, vectors.dim)
     if model.has("training"):
         for rows in model.read("training"):
             yield rows["context"].tobytes()
     else:
         for batch in _batches(word_count, vectors.dim):
             yield np.zeros((batch.stop - batch.start, vectors.dim), "<f4").tobytes()
-
-
-def _matrix_header(rows: int, dim: int) -> bytes:
-    return layout.QUANTISED.pack(False) + layout.SHAPE.pack(rows, dim)
 
 
 def _batches(rows: int, dim: int) -> Iterator[slice]:

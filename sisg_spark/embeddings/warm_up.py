@@ -24,6 +24,8 @@ def start_compiling(settings: Settings) -> None:
     # With the first three, the dimension is not known yet.
     if settings.update or settings.warm_start or settings.finish_interrupted or settings.dry_run:
         return
+    if settings.is_classifier:
+        return
     with contextlib.suppress(UsageError, OSError):
         if not _done(settings.dim).exists():
             # Not a thread: it would hold the GIL, and LLVM cannot be stopped when Python exits.

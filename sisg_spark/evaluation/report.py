@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
+from sisg_spark.classifiers.served import ServedClassifier
 from sisg_spark.display.tables import TextTable, printable
 from sisg_spark.evaluation import plots
+from sisg_spark.evaluation.label_scores import held_out_precision, score_labels
 from sisg_spark.evaluation.paper import beside_morphological_methods, beside_the_papers_models
 from sisg_spark.evaluation.scores import Sets
 from sisg_spark.evaluation.verdict import verdict
@@ -44,29 +46,54 @@ def write_report(
 ) -> None:
     output = check_output_file(output, [stored.location], overwrite=overwrite)
     manifest = stored.manifest
-    vectors = Vectors.of(stored)
-    model = Model(stored)
-    sets = sets.with_typos_of(vectors)
-    scores = sets.score(vectors, fold_case=fold_case)
+    sets.check_suit(stored.location, is_classifier=bool(manifest.classifier))
+    findings = (
+        _of_classifier(stored, sets)
+        if manifest.classifier
+        else _of_vectors(stored, sets, fold_case)
+    )
     page = _template().render(
         name=printable(stored.location.name),
         manifest=manifest,
-        verdict=verdict(stored, scores),
         facts={
             "Settings": _facts(manifest.settings),
-            "Corpus": _facts({"words": len(vectors.lexicon.words)} | manifest.corpus),
+            "Corpus": _facts({"words": manifest.rows("words")} | manifest.corpus),
             "Plan": _facts(manifest.plan),
         },
         rounds_plot=_rounds_plot(manifest.rounds),
         rounds=_rounds_table(manifest.rounds),
-        scores=scores.tables(),
-        papers_models=beside_the_papers_models(sets, scores),
-        morphological_methods=beside_morphological_methods(sets, scores),
-        neighbours=_neighbours(model, vectors, sets),
-        ngrams=_important_ngrams(model, vectors),
+        **findings,
     )
     with output.replacing() as file:
         file.write(page.encode())
+
+
+def _of_vectors(stored: StoredModel, sets: Sets, fold_case: bool) -> dict[str, Any]:
+    vectors = Vectors.of(stored)
+    model = Model(stored)
+    sets = sets.with_typos_of(vectors)
+    scores = sets.score(vectors, fold_case=fold_case)
+    return {
+        "verdict": verdict(stored, scores),
+        "scores": scores.tables(),
+        "papers_models": beside_the_papers_models(sets, scores),
+        "morphological_methods": beside_morphological_methods(sets, scores),
+        "neighbours": _neighbours(model, vectors, sets),
+        "ngrams": _important_ngrams(model, vectors),
+    }
+
+
+def _of_classifier(stored: StoredModel, sets: Sets) -> dict[str, Any]:
+    model = ServedClassifier.of(stored)
+    scores = {name: score_labels(model, rows) for name, rows in sets.labelled.items()}
+    findings = [
+        f"Precision at 1 is {result.precision_at_1:.1%} on the {result.rows:,} rows of {name}."
+        for name, result in scores.items()
+    ]
+    findings.append(held_out_precision(stored.manifest))
+    if not scores:
+        findings.append("With --labelled rows, this page scores each label.")
+    return {"verdict": findings, "label_scores": scores}
 
 
 def _template() -> jinja2.Template:

@@ -6,9 +6,11 @@ from itertools import compress
 from typing import Any
 
 from sisg_spark.display.tables import TextTable, shown
+from sisg_spark.errors import UsageError
 from sisg_spark.evaluation import misspellings
 from sisg_spark.evaluation.analogies import Analogies, askable, score_analogies
 from sisg_spark.evaluation.case import CaseFolding
+from sisg_spark.evaluation.label_scores import LabelledSet
 from sisg_spark.evaluation.misspellings import Recall, score_misspellings
 from sisg_spark.evaluation.similarity import Similarity, score_similarity
 from sisg_spark.evaluation.similarity_sets import Pair
@@ -104,9 +106,17 @@ class Sets:
     similarity: dict[str, list[Pair]] = field(default_factory=dict)
     analogies: dict[str, Sections] = field(default_factory=dict)
     misspellings: dict[str, list[Misspelling]] = field(default_factory=dict)
+    labelled: dict[str, LabelledSet] = field(default_factory=dict)  # for a classifier
 
     def __bool__(self) -> bool:
         return bool(self.similarity or self.analogies or self.misspellings)
+
+    def check_suit(self, model: object, *, is_classifier: bool) -> None:
+        """Refuse sets that would be ignored."""
+        if is_classifier and self:
+            raise UsageError(f"{model} is a classifier, which only --labelled rows can score.")
+        if self.labelled and not is_classifier:
+            raise UsageError(f"{model} has word vectors, and --labelled is for a classifier.")
 
     def with_typos_of(self, vectors: Vectors) -> "Sets":
         """Add misspellings of this model's words, unless the user gave some."""

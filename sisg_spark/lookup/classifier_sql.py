@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from sisg_spark.classifiers.served import ServedClassifier
 from sisg_spark.errors import UsageError
+from sisg_spark.model.format import vector_column
 from sisg_spark.text.strings import as_bytes, is_list, joined
 from sisg_spark.vectors.arguments import as_counts, as_text, is_vector, list_column, null_rows
 
@@ -41,6 +42,15 @@ class ClassifierSql(ServedClassifier):
         return list_column(
             lists.offsets.to_numpy(), lists.values.cast(pa.string()), null_rows(texts)
         )
+
+    def probabilities(self, places: list[int], texts: pa.Array) -> pa.Array:
+        """Return all the labels' probabilities, each in its place. Only `sisg_spark.ml` asks."""
+        counts = len(places) * ~null_rows(texts)
+        labels, probabilities = self.predictor.predict(as_texts(texts, "transform"), counts)
+        vectors = np.zeros((len(texts), len(places)), np.float32)
+        rows = np.repeat(np.arange(len(texts)), labels.lengths)
+        vectors[rows, np.take(places, labels.values)] = probabilities
+        return vector_column(vectors)
 
 
 def as_texts(column: pa.Array, function: str) -> pa.Array:

@@ -12,6 +12,7 @@ one of that band's 256 centroids. The rows' lengths may be quantised apart, in t
 """
 
 import struct
+from collections.abc import Iterable
 from typing import NamedTuple
 
 MAGIC = 793712314
@@ -66,3 +67,12 @@ class Arguments(NamedTuple):
     maxn: int
     rate_updates: int
     frequent_threshold: float
+
+
+def entries(names: Iterable[str], counts: Iterable[int], kind: int) -> bytes:
+    pairs = zip(names, counts, strict=True)
+    return b"".join(name.encode() + b"\0" + ENTRY.pack(count, kind) for name, count in pairs)
+
+
+def dense_header(rows: int, dim: int) -> bytes:
+    return QUANTISED.pack(False) + SHAPE.pack(rows, dim)

@@ -17,6 +17,7 @@ from sisg_spark.model.format import (
     read_checked,
     write_part,
 )
+from sisg_spark.model.pruning import Pruning
 from sisg_spark.model.staging import new_model
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array
@@ -28,6 +29,11 @@ _LEVELS_EACH_SIDE = 127  # With zero between them, that makes 255.
 def compress(source: Location, output: Location, *, overwrite: bool) -> None:
     model = StoredModel.checked(source)
     manifest = model.manifest
+    pruning = Pruning.of(model)
+    if pruning:
+        corpus = dict(manifest.corpus)
+        corpus.pop("precision_at_1", None)  # which was that of the whole model
+        manifest = replace(manifest, classifier=pruning.rules, corpus=corpus)
     with new_model(output, overwrite=overwrite, sources=[model.location]) as staging:
         files: list[StoredFile] = []
         levels_by_table = {}
@@ -35,14 +41,14 @@ def compress(source: Location, output: Location, *, overwrite: bool) -> None:
             levels = _levels(model, table)
             levels_by_table[table] = levels.tolist()
             midpoints = (levels[1:] + levels[:-1]) / 2
-            for batch in model.read(table):
+            for batch in pruning.rows(table) if pruning else model.read(table):
                 nearest = np.searchsorted(midpoints, batch["vector"])
                 batch["vector"] = levels[nearest]
                 files.append(write_part(staging.folder, table, len(files), batch, quantised=True))
-        if not manifest.rows("subwords"):
+        if not any(file.table == "subwords" for file in files):
             files.append(write_part(staging.folder, "subwords", 0, empty_subwords(manifest.dim)))
         for file in manifest.files:
-            if file.table in TOKEN_TABLES:
+            if file.table in ("labels", *TOKEN_TABLES):
                 (staging.folder / file.table).make_folder()
                 part = Part(file.table, file.rows, read_checked(model.location, file))
                 files.append(part.write(staging.folder, len(files)))

@@ -21,6 +21,7 @@ from pyspark.sql import SparkSession
 
 from sisg_spark.convert.importer import import_model
 from sisg_spark.errors import SisgError, UsageError
+from sisg_spark.lookup.classifier_sql import ClassifierSql
 from sisg_spark.lookup.model import Model
 from sisg_spark.lookup.sql_functions import SqlFunctions
 from sisg_spark.model.copy import Copy
@@ -59,7 +60,7 @@ class KeptModel:
         self.stored = stored  # the driver's copy
         self.restriction = restriction  # keeps a saved stage as private as the original model
         self._scratch = scratch
-        self._source = source.without_secrets() if source else None  # where executors read it
+        self.source = source.without_secrets() if source else None  # where executors read it
         self._archive = scratch.folder / "shipped" / f"{scratch.folder.name}.tar"
         self._shipped_to: weakref.WeakSet[SparkSession] = weakref.WeakSet()
         self._shipping_lock = threading.Lock()
@@ -90,7 +91,7 @@ class KeptModel:
         """Give the executors a copy of their own, which no other program will replace."""
         shared_copy = self._scratch.shared_folder(parent) / _COPY_FOLDER
         self.save(shared_copy, overwrite=False)
-        self._source = shared_copy.without_secrets()
+        self.source = shared_copy.without_secrets()
 
     def save(self, output: Location, *, overwrite: bool) -> None:
         output = replace(output, restriction=self.restriction)
@@ -110,8 +111,9 @@ class KeptModel:
         This model is then kept for as long as any DataFrame uses the UDF.
         """
         location = self.make_available(spark)
-        sql_functions = SqlFunctions(location, self.stored.manifest.version)
-        functions = StageFunctions(sql_functions, self._archive.name)
+        manifest = self.stored.manifest
+        kind = ClassifierSql if manifest.classifier else SqlFunctions
+        functions = StageFunctions(kind(location, manifest.version), self._archive.name)
         udf = batch_udf(partial(method, functions, *constants), result_type)
         _forget_finished_uses()
         _uses.add(_Use(self, UdfLifetime(spark, udf)))
@@ -121,10 +123,10 @@ class KeptModel:
         """Make sure that executors can get the model, and return where they are to look for it."""
         if has_local_executors(spark):
             return self.stored.location
-        if self._source is None:
+        if self.source is None:
             self._ship(spark)
             return self.stored.location
-        source = _with_credentials(spark, self._source)
+        source = _with_credentials(spark, self.source)
         if not _holds_version(source, self.stored.manifest.version):
             self._ship(spark)
         return source
@@ -147,7 +149,7 @@ class KeptModel:
         """Pickle only where the model is, with no credentials."""
         _kept_until_exit.add(self)  # we cannot tell when the pickle is no longer needed
         copy = self.stored.location.without_secrets()
-        return _unpickle, (copy, self._source, self.stored.manifest.version, self.restriction)
+        return _unpickle, (copy, self.source, self.stored.manifest.version, self.restriction)
 
 
 class _Use(NamedTuple):

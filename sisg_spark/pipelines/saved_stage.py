@@ -33,9 +33,9 @@ _MLLIB_DATA_FOLDER = "data"
 _METADATA_FILE = "part-00000"
 # The files that Hadoop writes into a folder of output, with their checksum files.
 _HADOOP_FILES = re.compile(r"\.?(part-\d+(-[\w.-]+)?|_SUCCESS)(\.crc)?")
-# Our classes have the same names as MLlib's.
-_ESTIMATOR_CLASS = "Word2Vec"
-_MODEL_CLASS = "Word2VecModel"
+# The first of each has the same name as MLlib's.
+_ESTIMATOR_CLASSES = ("Word2Vec", "TextClassifier")
+_MODEL_CLASSES = ("Word2VecModel", "TextClassifierModel")
 # Release 0.2.0 saved this param with every stage. Its default there was 2, the latest rules.
 _TOKENIZER_VERSION_PARAM = "tokenizerVersion"
 _OLD_TOKENIZER_VERSION = 1
@@ -48,7 +48,7 @@ def write_stage(
     earlier_class = _check_path(stage, path, overwrite=overwrite)
     # A user's subclass of the model is saved under its own name.
     is_same_model_class = model is not None and earlier_class == type(stage).__name__
-    had_a_model = earlier_class == _MODEL_CLASS or is_same_model_class
+    had_a_model = earlier_class in _MODEL_CLASSES or is_same_model_class
     if model and not had_a_model and (path / MODEL_FOLDER).entries():
         raise UsageError(f"{path / MODEL_FOLDER} is no part of a saved stage. Choose another path.")
 
@@ -78,7 +78,8 @@ def read_params(wanted_class: type[Any], path: Location) -> Any:
     metadata = saved_metadata(path)
     saved_name = metadata.get("class")
     if not saved_name:
-        raise UsageError(f"{path} holds no saved stage. For a model, use Word2VecModel(PATH).")
+        name = wanted_class.__name__.removesuffix("Model")
+        raise UsageError(f"{path} holds no saved stage. For a model, use {name}Model(PATH).")
 
     is_from_mllib = saved_name.startswith("org.apache.spark.")
     if is_from_mllib:
@@ -135,7 +136,7 @@ def _check_path(stage: Params, path: Location, *, overwrite: bool) -> str | None
             raise UsageError(f"{path} is a root. Save the stage elsewhere, or use sisg publish.")
         earlier_class = _without_package(saved_metadata(path).get("class", ""))
 
-    if earlier_class not in (_ESTIMATOR_CLASS, _MODEL_CLASS, type(stage).__name__):
+    if earlier_class not in (*_ESTIMATOR_CLASSES, *_MODEL_CLASSES, type(stage).__name__):
         raise UsageError(
             f"{path} already exists and is not a saved Word2Vec stage, so not even overwrite() "
             "replaces it. Choose another path, or remove it."

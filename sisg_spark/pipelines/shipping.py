@@ -4,12 +4,12 @@ import os
 import tarfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
-from sisg_spark.lookup.sql_functions import SqlFunctions
 from sisg_spark.model.format import MANIFEST
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.spark.session import is_classic
@@ -23,7 +23,7 @@ class StageFunctions:
     Each call looks for the archive, since the driver may send it after the DataFrame was made.
     """
 
-    at_source: SqlFunctions  # these read the model from its source
+    at_source: Any  # the SQL functions of its kind of model, which read the model from its source
     archive_name: str
 
     def features(self, pooling: str, texts: pa.Array) -> pa.Array:
@@ -35,7 +35,13 @@ class StageFunctions:
     def vector(self, words: pa.Array) -> pa.Array:
         return self._functions().vector(words)
 
-    def _functions(self) -> SqlFunctions:
+    def predict(self, texts: pa.Array, k: pa.Array) -> pa.Array:
+        return self._functions().predict(texts, k)
+
+    def probabilities(self, places: list[int], texts: pa.Array) -> pa.Array:
+        return self._functions().probabilities(places, texts)
+
+    def _functions(self) -> Any:
         unpacked = os.path.join(SparkFiles.getRootDirectory(), self.archive_name)
         if os.path.isdir(unpacked):
             return replace(self.at_source, location=Location.of(unpacked))

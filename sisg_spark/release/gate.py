@@ -192,13 +192,15 @@ def _check_scores(drift: Drift, limits: Thresholds) -> Iterator[Check]:
         if score.old is None:
             yield Check(name, None, "it has too few questions or known words to give a score")
             continue
-        new_score = score.new or 0
-        points_lost = 100 * (score.old - new_score)
-        finding = (
-            f"a score of {100 * score.old:.1f} became {100 * new_score:.1f}; "
-            f"max-score-drop is {limits.max_score_drop:g}"
-        )
-        yield Check(name, points_lost <= limits.max_score_drop, finding)
+        yield score_check(name, score.old, score.new or 0, limits)
+
+
+def score_check(name: str, old: float, new: float, limits: Thresholds) -> Check:
+    finding = (
+        f"a score of {100 * old:.1f} became {100 * new:.1f}; "
+        f"max-score-drop is {limits.max_score_drop:g}"
+    )
+    return Check(name, 100 * (old - new) <= limits.max_score_drop, finding)
 
 
 def _check_cosine(drift: Drift, limits: Thresholds) -> Check:

@@ -12,6 +12,7 @@ from sisg_spark.model.guards import check_place
 from sisg_spark.model.root import Pointer, Root, Version
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.release.alignment import find_anchors, is_aligned, rotated_copy
+from sisg_spark.release.classifier_gate import apply_classifier_gate
 from sisg_spark.release.gate import SINCE_FULL_TRAINING, Check, apply_gate, check_decay
 from sisg_spark.release.thresholds import Thresholds
 from sisg_spark.release.versions import full_training_of
@@ -92,6 +93,8 @@ class Publication:
 
     def _judge(self, pointer: Pointer | None) -> tuple[Verdict, Copy]:
         """Return the verdict, and the copy of the model that the root is to have."""
+        is_classifier = bool(self.model.manifest.classifier)
+        self.sets.check_suit(self.model.location, is_classifier=is_classifier)
         copy = Copy(self.model)
         if pointer is None:
             note = Check("gate", None, "the root has no version yet to compare this one with")
@@ -122,7 +125,8 @@ class Publication:
         if not self.align and not self.thresholds.require_aligned:
             return plain_copy, []
         target = self._alignment_target(pointer)
-        if target is None:
+        # A classifier's labels mean the same in any coordinates.
+        if target is None or target.manifest.classifier or self.model.manifest.classifier:
             return plain_copy, []
 
         target_is_this_model_rotated = target.manifest.aligned_from == self.model.manifest.version
@@ -155,6 +159,8 @@ class Publication:
         except UsageError as error:
             # Damage is a failed check rather than an error, so that --force can replace it.
             return [Check("current version", False, str(error))]
+        if current.manifest.classifier or self.model.manifest.classifier:
+            return apply_classifier_gate(current, self.model, self.sets, self.thresholds)
         return apply_gate(current, self.model, self.sets, self.thresholds)
 
     def _compare_with_full_training(self, pointer: Pointer) -> list[Check]:

@@ -84,9 +84,7 @@ class _Driver:
     def run(self, source: Read | Corpus) -> Manifest | Summary:
         interrupted = self._interrupted_run()
         if interrupted and bool(interrupted.run.stats.labels) != self.settings.is_classifier:
-            log.warning(
-                "The interrupted run was for another kind of model. Starting over."
-            )
+            log.warning("The interrupted run was for another kind of model. Starting over.")
             self._check_output(None)
             interrupted = None
         if interrupted and self.settings.finish_interrupted:

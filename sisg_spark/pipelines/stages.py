@@ -1,15 +1,12 @@
-"""The pyspark.ml estimator and its model. Their public names are in `sisg_spark.ml`."""
+"""What all our pyspark.ml stages share: fitting into a scratch folder, saving and loading."""
 
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pyspark.ml import Estimator, Model
-from pyspark.ml.functions import array_to_vector
 from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from sisg_spark.errors import UsageError
 from sisg_spark.pipelines.kept_model import (
@@ -18,7 +15,7 @@ from sisg_spark.pipelines.kept_model import (
     keep_dataframes_working,
     new_scratch,
 )
-from sisg_spark.pipelines.ml_params import SETTING_OF_PARAM, Word2VecParams
+from sisg_spark.pipelines.ml_params import StageParams
 from sisg_spark.pipelines.saved_stage import (
     MODEL_FOLDER,
     holds_mllib_model,
@@ -26,18 +23,13 @@ from sisg_spark.pipelines.saved_stage import (
     write_stage,
 )
 from sisg_spark.pipelines.scratch import Scratch
-from sisg_spark.pipelines.shipping import StageFunctions
 from sisg_spark.runs import run_training
+from sisg_spark.settings import Settings
 from sisg_spark.spark.session import active_session, is_classic, locate
 from sisg_spark.storage.location import Location
-from sisg_spark.vectors.vectors import check_pooling
-
-_VECTOR_TYPE = "array<float>"
 
 
-class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable):
-    """The implementation of `sisg_spark.ml.Word2VecModel`."""
-
+class ModelStage(Model, StageParams, MLReadable[Any], MLWritable):
     _opened: KeptModel | None = None
 
     def __init__(self, path: "str | Location | None" = None) -> None:
@@ -48,25 +40,6 @@ class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable
             with new_scratch(spark) as scratch:
                 self._open(KeptModel.of(scratch, locate(spark, path)))
 
-    def getVectors(self) -> DataFrame:
-        """Return the vocabulary, as the columns word and vector."""
-        spark = active_session()
-        kept = self._kept()
-        word_at = kept.udf(spark, "string", StageFunctions.word)
-        vector_of = kept.udf(spark, _VECTOR_TYPE, StageFunctions.vector)
-        positions = spark.range(kept.stored.manifest.rows("words"))
-        words = positions.select(word_at("id").alias("word"))
-        return words.withColumn("vector", array_to_vector(vector_of("word")))
-
-    def findSynonyms(self, word: Any, num: int) -> DataFrame:
-        """Return the words nearest to a word or a vector, as the columns word and similarity."""
-        rows = self.findSynonymsArray(word, num)
-        return active_session().createDataFrame(rows, "word string, similarity double")
-
-    def findSynonymsArray(self, word: Any, num: int) -> list[tuple[str, float]]:
-        """Return the words nearest to a word or a vector, as pairs of word and similarity."""
-        return self._kept().lookup.nearest(_word_or_vector(word), num)
-
     def write(self) -> MLWriter:
         return _Writer(self, self._kept())
 
@@ -74,46 +47,23 @@ class SubwordModel(Model, Word2VecParams, MLReadable["SubwordModel"], MLWritable
     def read(cls) -> "_ModelReader":
         return _ModelReader(cls)
 
-    def _transform(self, dataset: DataFrame) -> DataFrame:
-        if self.getOutputCol() in dataset.columns:
-            raise UsageError(f"The output column {self.getOutputCol()} already exists.")
-        pooling = self.getOrDefault(self.pooling)
-        check_pooling(pooling)
-        kept = self._kept()
-        pool = kept.udf(dataset.sparkSession, _VECTOR_TYPE, StageFunctions.features, pooling)
-        # Later stages, such as VectorAssembler, read a vector's length from the column's metadata.
-        metadata = {"ml_attr": {"num_attrs": kept.stored.manifest.dim}}
-        vector = array_to_vector(pool(self.getInputCol())).alias("vector", metadata=metadata)
-        return dataset.withColumn(self.getOutputCol(), vector)
-
-    def __repr__(self) -> str:
-        text = f"{type(self).__name__}: uid={self.uid}"
-        if self._opened:
-            manifest = self._opened.stored.manifest
-            text += f", numWords={manifest.rows('words')}, vectorSize={manifest.dim}"
-        return text
-
-    def _repr_html_(self) -> str:
-        return self._kept().lookup._repr_html_()
-
     def _kept(self) -> KeptModel:
         if not self._opened:
-            raise UsageError("This stage has no model. Use Word2VecModel(PATH), or fit one.")
+            name = type(self).__name__
+            raise UsageError(f"This stage has no model. Use {name}(PATH), or fit one.")
         return self._opened
 
     def _open(self, kept: KeptModel) -> None:
         """Take a model. The settings that it was trained with become the params' defaults."""
         self._opened = kept
         settings = kept.stored.manifest.settings
-        for param, setting in SETTING_OF_PARAM.items():
+        for param, setting in self.SETTING_OF_PARAM.items():
             if setting in settings:
                 self._setDefault(**{param: settings[setting]})
 
 
-class SubwordEstimator(Estimator[SubwordModel], Word2VecParams, MLReadable[Any], MLWritable):
-    """The implementation of `sisg_spark.ml.Word2Vec`."""
-
-    _model_class: type[SubwordModel]
+class EstimatorStage(Estimator[Any], StageParams, MLReadable[Any], MLWritable):
+    _model_class: type[ModelStage]
 
     def __init__(self, **params: Any) -> None:
         super().__init__()
@@ -126,17 +76,15 @@ class SubwordEstimator(Estimator[SubwordModel], Word2VecParams, MLReadable[Any],
     def read(cls) -> "_Reader":
         return _Reader(cls)
 
-    def _fit(self, dataset: DataFrame) -> SubwordModel:
-        spark = dataset.sparkSession
-        settings = self._settings()
-        text = dataset.select(F.col(self.getInputCol()).alias("text"))
+    def _fitted(self, rows: DataFrame, settings: Settings) -> Any:
+        spark = rows.sparkSession
         with new_scratch(spark) as scratch:
             output = self._model_folder(spark, scratch) / "trained"
             # No later fit could resume from the work folder, so it is deleted with the scratch.
             if settings.work_dir:
                 work = scratch.shared_folder(locate(spark, settings.work_dir))
                 settings = replace(settings, work_dir=_uri(work))
-            run_training(spark, text, _uri(output), settings, choose_epochs=True)
+            run_training(spark, rows, _uri(output), settings, choose_epochs=True)
             kept = KeptModel.of(scratch, output)
         model = self._model_class()
         # As in MLlib, the model has the estimator's uid, so that the same param maps apply to it.
@@ -159,7 +107,7 @@ class SubwordEstimator(Estimator[SubwordModel], Word2VecParams, MLReadable[Any],
 
 
 class _Writer(MLWriter):
-    def __init__(self, stage: Word2VecParams, model: KeptModel | None) -> None:
+    def __init__(self, stage: StageParams, model: KeptModel | None) -> None:
         super().__init__()
         self._stage = stage
         self._model = model
@@ -189,8 +137,8 @@ class _Reader(MLReader[Any]):
 
 
 class _ModelReader(_Reader):
-    def load(self, path: str) -> SubwordModel:
-        model: SubwordModel = super().load(path)
+    def load(self, path: str) -> ModelStage:
+        model: ModelStage = super().load(path)
         spark = self._sparkSession or active_session()
         saved = locate(spark, path)
         with new_scratch(spark) as scratch:
@@ -203,15 +151,6 @@ class _ModelReader(_Reader):
                 kept.share_under(locate(spark, checkpoint_folder))
         model._open(kept)
         return model
-
-
-def _word_or_vector(given: Any) -> Any:
-    """Convert a query of MLlib's: a word, a Vector, or a list of numbers, which may be whole."""
-    if hasattr(given, "toArray"):
-        return given.toArray()
-    values = np.asarray(given)
-    is_list_of_integers = values.ndim == 1 and values.dtype.kind in "iu"
-    return values.astype(np.float32) if is_list_of_integers else given
 
 
 def _checkpoint_folder(spark: SparkSession) -> str | None:
