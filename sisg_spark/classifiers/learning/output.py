@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from sisg_spark.classifiers.learning.calibration import Assessment
 from sisg_spark.classifiers.learning.run import Snapshot
 from sisg_spark.classifiers.learning.weight_files import WeightFiles
 from sisg_spark.model.format import StoredFile, write_part
@@ -21,9 +22,12 @@ class ModelWriter(NamedTuple):
     def inputs(self, shards: range) -> list[StoredFile]:
         return list(self._input_files(shards))
 
-    def labels(self, counts: dict[str, int], scale: float) -> list[StoredFile]:
-        """The temperature goes into the rows, so that fastText gives the same probabilities."""
-        vectors = scale * WeightFiles(self.snapshot, Metrics()).outputs().values[:, :-1]
+    def labels(self, counts: dict[str, int], assessment: Assessment | None) -> list[StoredFile]:
+        """The calibration goes into the rows, so that fastText gives the same probabilities."""
+        vectors = WeightFiles(self.snapshot, Metrics()).outputs().values[:, :-1].copy()
+        if assessment:
+            vectors *= assessment.scale
+            vectors[:, -1] += assessment.shift
         columns = {"label": list(counts), "count": list(counts.values()), "vector": vectors}
         (self.staging / "labels").make_folder()
         return [write_part(self.staging, "labels", 0, columns)]

@@ -18,7 +18,7 @@ from sisg_spark.vectors.vectors import Vectors, unit
 
 _MOST_WORDS = 200_000
 _WORD_BATCH = 1 << 14
-_LENGTH = 6.0  # of a word's vector, if each word had one row
+_LENGTH = 100.0  # of a word's vector, if each word had one row
 
 
 class Pretrained(NamedTuple):

@@ -90,11 +90,10 @@ class ClassifierTrainer:
         writer = ModelWriter(Snapshot(self.run, weights), staging)
         shards = len(self.run.shards)
         shares = divide(range(shards), min(shards, jobs.slots))
-        scale = assessment.scale if assessment else 1.0
         written = jobs.together(
             "write the model",
             [partial(writer.inputs, share) for share in shares],
-            [writer.pretrained_words, partial(writer.labels, self.label_counts, scale)],
+            [writer.pretrained_words, partial(writer.labels, self.label_counts, assessment)],
         )
         files = [file for kind in written for of_task in kind for file in of_task]
 
