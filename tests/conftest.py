@@ -94,6 +94,11 @@ def commands_share_spark(spark, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def fasttext():
+    return pytest.importorskip("fasttext")
+
+
+@pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
     return texts.write(tmp_path_factory.mktemp("corpus") / "corpus.txt", texts.lines())
 

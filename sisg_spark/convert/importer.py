@@ -58,6 +58,7 @@ def import_model(source: Location, output: Location, *, overwrite: bool) -> None
         reader = _open_reader(source, open_files)
         files = []
         for number, (table, columns) in enumerate(reader.parts()):
+            (staging.folder / table).make_folder()
             files.append(write_part(staging.folder, table, number, columns))
         if reader.invalid_words:
             log.info(

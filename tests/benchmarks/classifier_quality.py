@@ -74,14 +74,18 @@ def ours(folder, training, test, *flags):
 
     measure(BIN / "sisg", "compress", model, "--output", folder / "small", "--overwrite")
     chosen = {name: manifest["settings"][name] for name in ("lr", "word_ngrams", "maxn")}
-    return f"{scores(model)}, compressed {scores(folder / 'small')}, {measured.seconds:.0f} s {chosen}"
+    return (
+        f"{scores(model)}, compressed {scores(folder / 'small')}, {measured.seconds:.0f} s {chosen}"
+    )
 
 
 def theirs(folder, name, training, test):
     """fastText does not shuffle, and with fewer than ten threads leaves some weights unset."""
     shuffled = random.Random(0).sample(training, len(training))
     file = write(folder / "fasttext.txt", shuffled, as_in_the_tutorial)
-    model = fasttext.train_supervised(str(file), thread=10, verbose=0, **TUNED_BY_SET.get(name, TUNED))
+    model = fasttext.train_supervised(
+        str(file), thread=10, verbose=0, **TUNED_BY_SET.get(name, TUNED)
+    )
     labels, probabilities = model.predict([as_in_the_tutorial(text) for text, _ in test])
     pairs = zip(labels, test, strict=True)
     is_right = np.array([found.removeprefix("__label__") in true for [found], (_, true) in pairs])

@@ -32,7 +32,10 @@ EQUAL = "--dim 100 --epochs 5 --word-ngrams 2 --lr 0.5 --min-count 1"
 def write_rows(wiki, model, folder):
     lines = [line for line in wiki.read_text().splitlines() if line.count(" ") >= 29]
     vectors = np.concatenate(
-        [model.text_vectors(lines[at : at + 20_000], "weighted") for at in range(0, len(lines), 20_000)]
+        [
+            model.text_vectors(lines[at : at + 20_000], "weighted")
+            for at in range(0, len(lines), 20_000)
+        ]
     )
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
     centres, _ = kmeans2(vectors[:50_000], 15, seed=0)
@@ -43,7 +46,9 @@ def write_rows(wiki, model, folder):
             rows.append(f"__label__{label} {' '.join(words[at : at + PIECE_WORDS])}\n")
     training, test = rows[:-TEST_ROWS], rows[-TEST_ROWS:]
     (folder / "shuffled.txt").write_text("".join(training))
-    (folder / "sorted.txt").write_text("".join(sorted(training, key=lambda row: row.split(" ", 1)[0])))
+    (folder / "sorted.txt").write_text(
+        "".join(sorted(training, key=lambda row: row.split(" ", 1)[0]))
+    )
     (folder / "test.txt").write_text("".join(test))
     print(f"{len(training):,} rows", flush=True)
 
@@ -55,8 +60,8 @@ def ours(folder, file, *flags):
     found = json.loads(re.search(r"^\{.*", output, re.M)[0])["labelled"]["test.txt"]
     print(
         f"{file} {' '.join(flags)}: {100 * found['precision_at_1']:.1f}, calibration error "
-        f"{100 * found['calibration_error']:.1f}, {measured.seconds:.0f} s, {measured.gigabytes:.1f} GB, "
-        f"{len(manifest['rounds'])} rounds",
+        f"{100 * found['calibration_error']:.1f}, {measured.seconds:.0f} s, "
+        f"{measured.gigabytes:.1f} GB, {len(manifest['rounds'])} rounds",
         flush=True,
     )
     return measured
@@ -79,7 +84,9 @@ def main():
     if options.speed:
         own = ours(folder, "shuffled.txt", *EQUAL.split())
         peer = measure(sys.executable, "-c", FASTTEXT, folder / "shuffled.txt", folder / "peer.bin")
-        _, precision, _ = fasttext.load_model(str(folder / "peer.bin")).test(str(folder / "test.txt"))
+        _, precision, _ = fasttext.load_model(str(folder / "peer.bin")).test(
+            str(folder / "test.txt")
+        )
         ratio = peer.seconds / own.seconds
         print(f"fastText: {100 * precision:.1f}, {peer.seconds:.0f} s; we are {ratio:.1f}x as fast")
 

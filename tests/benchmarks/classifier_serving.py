@@ -85,7 +85,9 @@ def in_spark(path, texts, folder):
     (folder / "pages").mkdir()
     for part in range(2):
         pq.write_table(pa.table({"text": texts[part::2]}), folder / "pages" / f"{part}.parquet")
-    spark = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false").getOrCreate()
+    spark = (
+        SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false").getOrCreate()
+    )
     frame = spark.read.parquet(str(folder / "pages"))
     ours = sisg_spark.register(spark, path).predict("text")[0]["label"]
     columns = [ours, F.udf(language)("text")]
@@ -104,7 +106,9 @@ def main(lid, languages, wiki):
         folder = Path(scratch)
         compare("pages in English", lid, english[:10_000], folder)
         compare("pages in 75 languages", lid, pages(sentences), folder)
-        compare("sentences in 75 languages", lid, random.Random(0).sample(sentences, 50_000), folder)
+        compare(
+            "sentences in 75 languages", lid, random.Random(0).sample(sentences, 50_000), folder
+        )
 
         lines = [f"__label__{len(page) % 5} {page}\n" for page in english[-2000:]]
         (folder / "train.txt").write_text("".join(lines))

@@ -79,7 +79,7 @@ def connect_server(folder, submit, *flags, env=None):
 @pytest.mark.slow
 def test_the_sql_functions_work_over_connect(url, folder):
     """The tests that ask for the fixture `session` run again, with the server as that session."""
-    tests = [PROJECT / "tests" / name for name in ("lookup", "matching")]
+    tests = [PROJECT / "tests" / name for name in ("lookup", "matching", "classifiers")]
     code, out, _ = run(sys.executable, "-m", "pytest", *tests, f"--connect={url}")
     assert code == 0, out
     assert list(folder.glob("models/*/vectors.npy"))

@@ -28,8 +28,3 @@ def refusal(tmp_path):
         return err
 
     return refusal
-
-
-@pytest.fixture(scope="session")
-def fasttext():
-    return pytest.importorskip("fasttext")

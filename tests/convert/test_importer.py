@@ -47,16 +47,6 @@ def test_invalid_words_keep_their_rows_in_and_out(imported, fasttext, corpus, tm
     np.testing.assert_allclose([again[word] for word in model.words], expected, atol=1e-5)
 
 
-def test_supervised_and_quantised_files_are_refused(refusal, fasttext, corpus, tmp_path):
-    assert "supervised" in refusal(datapath("pang_lee_polarity_fasttext.bin"))
-    lines = [f"__label__{n % 2} word{n}" for n in range(300)]
-    (tmp_path / "text").write_text("\n".join(lines))
-    classifier = fasttext.train_supervised(str(tmp_path / "text"), dim=10, thread=12, verbose=0)
-    classifier.quantize()
-    classifier.save_model(str(tmp_path / "small.ftz"))
-    assert "quantised" in refusal(tmp_path / "small.ftz")
-
-
 @pytest.mark.parametrize("length", [10, 70, 3000, 100_000, -1])
 def test_a_truncated_bin_is_refused(refusal, tmp_path, length):
     (tmp_path / "cut.bin").write_bytes(Path(datapath("lee_fasttext_new.bin")).read_bytes()[:length])

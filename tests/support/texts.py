@@ -55,3 +55,25 @@ def topic_purity(model):
             for neighbour, _ in model.nearest(word, 5):
                 hits.append(neighbour in words or neighbour.startswith(topic[:3]))
     return sum(hits) / len(hits)
+
+
+def labelled(count=600, seed=0, rare_words=30, several=False):
+    """Return (text, labels) for short texts. With `several`, a third have two topics."""
+    chance = random.Random(seed)
+    rows = []
+    for _ in range(count):
+        topics = chance.sample(list(TOPICS), 2 if several and chance.random() < 1 / 3 else 1)
+        words = chance.choices(COMMON, k=2)
+        for topic in topics:
+            rare = [f"{topic[:3]}{number}x" for number in range(rare_words)]
+            words += chance.choices(TOPICS[topic] + rare, k=3)
+        chance.shuffle(words)
+        rows.append((" ".join(words), topics))
+    return rows
+
+
+def write_labelled(path, rows):
+    """Write rows in fastText's format."""
+    return write(
+        path, [" ".join([*(f"__label__{x}" for x in labels), text]) for text, labels in rows]
+    )
