@@ -14,7 +14,6 @@ from sisg_spark.display.notebook import html_facts
 from sisg_spark.installing import require
 from sisg_spark.lookup.classifier import Classifier
 from sisg_spark.lookup.ngram_importance import importances
-from sisg_spark.lookup.queries import Queries, as_written, similarities, text_vectors, tokenize
 from sisg_spark.lookup.python_values import (
     Text,
     Word,
@@ -23,6 +22,7 @@ from sisg_spark.lookup.python_values import (
     check_model_name,
     few_as_bytes,
 )
+from sisg_spark.lookup.queries import Queries, as_written, similarities, text_vectors, tokenize
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array
 from sisg_spark.spelling.correction import correct
