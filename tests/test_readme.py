@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 
 import pytest
 
@@ -19,11 +20,14 @@ STAND_INS = {
 
 
 @pytest.mark.slow
-def test_every_block_runs(tmp_path):
+def test_every_block_runs(language_identifier, tmp_path):
     (tmp_path / "bucket" / "text").mkdir(parents=True)
     for file in ("corpus.txt", "bucket/text/part.txt"):
         texts.write(tmp_path / file, [line.replace("cello", "cat") for line in texts.lines(30_000)])
     texts.write(tmp_path / "today.txt", texts.lines(seed=1))
+    tickets = [f"{text},{team}" for text, [team] in texts.labelled()]
+    texts.write(tmp_path / "tickets.csv", ["text,team", *tickets])
+    shutil.copy(language_identifier, tmp_path)
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (PROJECT / "README.md").read_text(), re.S)
     for language, code in blocks:
         for name, stand_in in STAND_INS.items():
@@ -33,6 +37,6 @@ def test_every_block_runs(tmp_path):
         env = {"PYSPARK_SUBMIT_ARGS": "--conf spark.ui.enabled=false pyspark-shell"}
         done = run(*program, "-c", code, cwd=tmp_path, env=env if language == "python" else {})
         assert done.code == 0, f"{code}\n{done.out[-2000:]}\n{done.err[-2000:]}"
-    assert {"model", "model.html", "words"} <= set(os.listdir(tmp_path))
+    assert {"model", "model.html", "router", "words"} <= set(os.listdir(tmp_path))
     assert len(list(tmp_path.glob("words/versions/*"))) == 2
     assert "cat" in sisg_spark.load(tmp_path / "bucket" / "model")
