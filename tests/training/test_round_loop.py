@@ -117,7 +117,9 @@ class Objective:
         values = recorded(settings)
         vocabulary = corpus.vocabulary(Subwords.of_settings(values))
         request = Request(settings.epochs, settings.workers, 1, settings.rounds_per_epoch)
-        plan = make_plan(request, self.costs(values, vocabulary, one_thread=True), resources)
+        plan = make_plan(
+            request, self.costs(values, vocabulary, corpus.stats, one_thread=True), resources
+        )
         return Resolution(values, {}, vocabulary, plan, None, "")
 
     def costs(self, settings, vocabulary, stats, *, one_thread):
