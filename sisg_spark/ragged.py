@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Item = TypeVar("Item")
 
 
 class Ragged(NamedTuple):
@@ -51,6 +52,11 @@ def divide(span: range, parts: int) -> list[range]:
     """Cut a range into `parts` whose lengths differ by at most one."""
     edges = [span.start + len(span) * part // parts for part in range(parts + 1)]
     return [range(start, stop) for start, stop in pairwise(edges)]
+
+
+def deal(items: list[Item], most_parts: int) -> list[list[Item]]:
+    """Give the items to the parts in turn, as cards are dealt. No part is empty."""
+    return [items[first::most_parts] for first in range(min(most_parts, len(items)))]
 
 
 def within(ascending: Array, span: range) -> Array:

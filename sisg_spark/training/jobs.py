@@ -5,7 +5,7 @@ from itertools import cycle
 from typing import Any, NamedTuple
 
 from sisg_spark.executors import Executors
-from sisg_spark.ragged import divide
+from sisg_spark.ragged import deal, divide
 
 Task = Callable[[], Any]
 
@@ -22,9 +22,7 @@ class Jobs(NamedTuple):
     def together(self, name: str, *kinds: Sequence[Task]) -> list[list[Any]]:
         """Run several kinds of task in one job, and return the results of each kind."""
         tasks = [task for kind in kinds for task in kind]
-        slots = min(self.slots, len(tasks))
-        dealt = [tasks[slot::slots] for slot in range(slots)]
-        results_by_slot = self.executors.map(name, _run_each, dealt)
+        results_by_slot = self.executors.map(name, _run_each, deal(tasks, self.slots))
         slot_in_turn = cycle([iter(results) for results in results_by_slot])
         return [[next(next(slot_in_turn)) for _ in kind] for kind in kinds]
 

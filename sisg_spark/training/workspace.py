@@ -19,6 +19,7 @@ from functools import partial
 from sisg_spark.errors import DamagedFileError, UsageError
 from sisg_spark.executors import Executors
 from sisg_spark.model.staging import WORK_SUFFIX, StagingArea, unwritable
+from sisg_spark.ragged import deal
 from sisg_spark.storage.arrays import ArrayFile
 from sisg_spark.storage.location import UNIQUE, Location, unique
 from sisg_spark.storage.records import DamagedRecordError
@@ -103,9 +104,7 @@ class Workspace:
     def is_complete(self, checkpoint: Saved, executors: Executors) -> bool:
         """Have the executors read every file that a resumed run will need."""
         checks = list(_files(self.folder, checkpoint).values())
-        slots = min(executors.slots, len(checks))
-        groups = [checks[slot::slots] for slot in range(slots)]
-        faults = executors.map("check the checkpoint", _first_fault, groups)
+        faults = executors.map("check the checkpoint", _first_fault, deal(checks, executors.slots))
         fault = next(filter(None, faults), None)
         if fault:
             log.warning(f"The checkpoint is damaged ({fault}). Starting over.")

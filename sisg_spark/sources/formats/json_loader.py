@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 
 from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.reading import Reading
+from sisg_spark.ragged import deal
 from sisg_spark.sources.files import DataFile, Files
 from sisg_spark.sources.filters import refuse_file_functions
 from sisg_spark.sources.formats.json_rewrite import refuse_pandas_layout, rewrite
@@ -75,9 +76,7 @@ def _rewrite_all(
     for number, file in enumerate(files):
         parent = base / file.folders if file.folders else base
         copies.append(file._replace(location=parent / f"{number}.json", base=base))
-    pairs = list(zip(files, copies, strict=True))
-    task_count = min(cluster.slots, len(pairs))
-    tasks = [pairs[first::task_count] for first in range(task_count)]
+    tasks = deal(list(zip(files, copies, strict=True)), cluster.slots)
     stats = InputStats()
     for task_stats in cluster.map("decode the JSON", partial(_rewrite_task, reading), tasks):
         stats.add(task_stats)

@@ -13,6 +13,7 @@ from pyiceberg.io.pyarrow import ArrowScan
 from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import StaticTable
 
+from sisg_spark.ragged import deal
 from sisg_spark.storage.location import Location
 
 
@@ -25,7 +26,7 @@ class IcebergSnapshot:
 
     def parts(self, count: int) -> list[Any]:
         files = list(_open_table(self.metadata_file).scan().plan_files())
-        return [files[first::count] for first in range(min(count, len(files)))]
+        return deal(files, count)
 
     def rows(self, part: Any, columns: list[str]) -> Iterator[pa.RecordBatch]:
         table = _open_table(self.metadata_file)
