@@ -19,13 +19,11 @@ from sisg_spark.embeddings.precision import RARE_COUNT, Precision
 from sisg_spark.embeddings.replica import COMMON_NGRAMS
 from sisg_spark.embeddings.size import ModelSize
 from sisg_spark.storage.parallel import STREAMS
+from sisg_spark.training.costs import BYTES_A_SECOND, PROCESS_BYTES, ROUND_SECONDS
 
 KEPT_IDS = 1 << 23  # A slice of no more is read once, and kept.
 NEARLY_ALL = 0.8  # of the words: if a slice should have so many, its worker holds every one
-_PROCESS_BYTES = 400 << 20  # a Python worker with its libraries, and segments under way
 _FLOATS_A_SECOND = 4e9  # a thread's rate: rows updated for each token, times their width
-_ROUND_SECONDS = 0.8  # scheduling a round's stages
-_BYTES_A_SECOND = 500e6  # between one executor and the work folder, over parallel streams
 _KEPT_TOKENS = 0.6  # the share that survives subsampling
 
 
@@ -92,7 +90,7 @@ class Costs:
         counters = held.contexts * (96 + 8 * threads) + 80 * size.words
         cached_index = min(self._index_bytes, CACHE_BYTES)
         ids = 4 * min(share * self.tokens, KEPT_IDS)
-        return int(_PROCESS_BYTES + cached_index + ids + weights + own_index + counters)
+        return int(PROCESS_BYTES + cached_index + ids + weights + own_index + counters)
 
     def merge_bytes(self) -> int:
         size = self.size
@@ -101,7 +99,7 @@ class Costs:
         shard_bytes = 4 * size.width * min(size.shard_rows, size.input_rows)
         deltas_under_way = STREAMS * 3 // 4
         for_contexts = (6 + deltas_under_way) * shard_bytes
-        return _PROCESS_BYTES + max(for_inputs, for_contexts)
+        return PROCESS_BYTES + max(for_inputs, for_contexts)
 
     def traffic_bytes(self, share: float, workers: int) -> int:
         return int(workers * self._worker_traffic(share, workers) + self._merge_traffic(workers))
@@ -113,7 +111,7 @@ class Costs:
     def exchange_seconds(self, share: float, workers: int, executors: int) -> float:
         merging = self._merge_traffic(workers) / min(executors, len(self.size.blocks))
         training = math.ceil(workers / executors) * self._worker_traffic(share, workers)
-        return _ROUND_SECONDS + (training + merging) / _BYTES_A_SECOND
+        return ROUND_SECONDS + (training + merging) / BYTES_A_SECOND
 
     def _held_rows(self, share: float) -> _HeldRows:
         """Estimate the rows that a worker holds. The arrays follow the histogram's bins."""

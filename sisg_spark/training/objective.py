@@ -11,8 +11,8 @@ from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Settings
 from sisg_spark.storage.location import Location
 from sisg_spark.training.checkpoint import Run
+from sisg_spark.training.costs import Costs
 from sisg_spark.training.plan import Plan
-from sisg_spark.training.planner import Costs
 from sisg_spark.training.trainer import Trainer
 
 

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from sisg_spark.display.units import show_bytes
 from sisg_spark.errors import UsageError
 from sisg_spark.executors import Resources
 from sisg_spark.ragged import Array
+from sisg_spark.training.costs import Costs
 from sisg_spark.training.plan import Plan, Round
 
 CHECKPOINT_SECONDS = 600  # the most work that one worker risks
@@ -23,41 +24,6 @@ _OPENING_TOKENS = 4_000_000  # a thread trains these in about the time of one me
 _MOST_OPENING = 0.15  # of an epoch
 _SHORT_ROUND = 0.04  # of an epoch
 _MOST_WORKERS, _MOST_ROUNDS = 64, 64  # that `auto` goes to, if only to make slices fit in memory
-
-
-class Costs(Protocol):
-    """An objective's estimates. A `share` is the part of an epoch in one worker's slice."""
-
-    @property
-    def tokens(self) -> int: ...
-
-    @property
-    def words(self) -> int: ...
-
-    @property
-    def shard_rows(self) -> int: ...
-
-    @property
-    def model_bytes(self) -> int: ...
-
-    def described(self) -> str:
-        """Say how large the model is."""
-
-    def with_words(self, words: int) -> "Costs":
-        """Return the costs with only the most frequent words."""
-
-    def worker_bytes(self, share: float, threads: int) -> int: ...
-
-    def merge_bytes(self) -> int: ...
-
-    def traffic_bytes(self, share: float, workers: int) -> int:
-        """Return what all of a round's tasks read and write."""
-
-    def epoch_seconds(self) -> float:
-        """Return an epoch's time on one thread."""
-
-    def exchange_seconds(self, share: float, workers: int, executors: int) -> float:
-        """Return what a round takes beside training."""
 
 
 class Request(NamedTuple):

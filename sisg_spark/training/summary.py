@@ -7,8 +7,8 @@ from sisg_spark.display.units import counted, show_bytes
 from sisg_spark.executors import Resources
 from sisg_spark.settings import as_flags
 from sisg_spark.training.checkpoint import plan_figures
+from sisg_spark.training.costs import Costs
 from sisg_spark.training.plan import Plan
-from sisg_spark.training.planner import Costs
 
 
 @dataclass(frozen=True, kw_only=True)

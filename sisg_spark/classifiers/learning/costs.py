@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from sisg_spark.classifiers.learning.recipe import Recipe
 from sisg_spark.classifiers.learning.worker import BUFFER_IDS
 from sisg_spark.simd.rows import padded
+from sisg_spark.training.costs import BYTES_A_SECOND, PROCESS_BYTES, ROUND_SECONDS
 
 _SHARD_BYTES = 16 << 20
-_PROCESS_BYTES = 400 << 20  # a Python worker with its libraries, and segments under way
 _LETTERS_A_WORD = 6
 _ROWS_A_SECOND, _FLOATS_A_SECOND = 50e6, 2e9  # of one thread
-_ROUND_SECONDS = 0.8  # scheduling a round's stages
-_BYTES_A_SECOND = 500e6  # between one executor and the work folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +43,10 @@ class Costs:
         rows = self.words + self.recipe.bucket_rows + self.labels
         index = self.words * (16 + 8 * self._ngrams_a_word)
         ids = 12 * min(share * self.tokens, BUFFER_IDS)
-        return int(_PROCESS_BYTES + rows * (self._row_bytes + 8) + index + ids)
+        return int(PROCESS_BYTES + rows * (self._row_bytes + 8) + index + ids)
 
     def merge_bytes(self) -> int:
-        return _PROCESS_BYTES + 16 * _SHARD_BYTES
+        return PROCESS_BYTES + 16 * _SHARD_BYTES
 
     def traffic_bytes(self, share: float, workers: int) -> int:
         if workers == 1:
@@ -63,7 +61,7 @@ class Costs:
 
     def exchange_seconds(self, share: float, workers: int, executors: int) -> float:
         at_once = min(workers, executors)
-        return _ROUND_SECONDS + self.traffic_bytes(share, workers) / at_once / _BYTES_A_SECOND
+        return ROUND_SECONDS + self.traffic_bytes(share, workers) / at_once / BYTES_A_SECOND
 
     @property
     def _row_bytes(self) -> int:
