@@ -6,7 +6,7 @@ The location is a model's folder, or one of fastText's files, which is served wi
 import contextlib
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -15,6 +15,7 @@ from sisg_spark.errors import UsageError
 from sisg_spark.installing import require
 from sisg_spark.model.fasttext_file import FastTextFile, is_bin, local_copy
 from sisg_spark.model.format import Manifest, imported_manifest, read_manifest, read_table
+from sisg_spark.model.served import Served
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.storage.compressed import open_plain
 from sisg_spark.storage.location import Location
@@ -36,22 +37,17 @@ class Source(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ServedClassifier:
-    location: Location
-    version: str
-
+class ServedClassifier(Served):
     @classmethod
     def of(cls, model: StoredModel) -> Self:
         return cls(model.location, model.manifest.version)
 
-    def without_secrets(self) -> Self:
-        """Return a copy with no keys to the store, for a pickle that the user may keep."""
-        return replace(self, location=self.location.without_secrets())
-
     @property
     def predictor(self) -> "Predictor":
         """Each Python process opens it once."""
-        return _open(self.location, self.version)
+        return _open(
+            Served(self.location, self.version)
+        )  # Subclasses share one entry of the cache.
 
 
 def find_served(location: Location, version: str | None) -> StoredModel | ServedClassifier:
@@ -66,20 +62,17 @@ def find_served(location: Location, version: str | None) -> StoredModel | Served
 
 
 @lru_cache(maxsize=16)
-def _open(location: Location, version: str) -> "Predictor":
+def _open(model: Served) -> "Predictor":
     require("A classifier", "numba")
     from sisg_spark.classifiers.mapped import map_classifier, map_if_cached
     from sisg_spark.classifiers.predictor import Predictor
 
-    mapped = map_if_cached(version)
+    mapped = map_if_cached(model.version)
     if mapped:
         return Predictor(mapped)
-    with (_opened_file if _is_file(location) else _opened_folder)(location) as source:
-        if source.version != version:
-            raise UsageError(
-                f"The model at {location} was replaced after it was registered, and this "
-                f"machine has no copy of version {version}. Register it again."
-            )
+    opened = _opened_file if _is_file(model.location) else _opened_folder
+    with opened(model.location) as source:
+        model.check_not_replaced(source.version)
         return Predictor(map_classifier(source))
 
 

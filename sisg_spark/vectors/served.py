@@ -1,25 +1,16 @@
-"""A model in the form that Spark's tasks carry: only its location and its version."""
+"""Word vectors as Spark's tasks carry them, and opening them in a task."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
 
-from sisg_spark.errors import UsageError
 from sisg_spark.model.format import read_manifest
-from sisg_spark.storage.location import Location
+from sisg_spark.model.served import Served
 from sisg_spark.vectors.mapped import map_if_cached, map_model
 from sisg_spark.vectors.vectors import Vectors
 
 
 @dataclass(frozen=True)
-class ServedModel:
-    location: Location
-    version: str
-
-    def without_secrets(self) -> Self:
-        """Return a copy with no keys to the store, for a pickle that the user may keep."""
-        return replace(self, location=self.location.without_secrets())
-
+class ServedModel(Served):
     @property
     def vectors(self) -> Vectors:
         """The model's vectors, which each Python process opens once."""
@@ -33,9 +24,5 @@ def _open(model: ServedModel) -> Vectors:
         return Vectors(mapped)
 
     manifest = read_manifest(model.location)
-    if manifest.version != model.version:
-        raise UsageError(
-            f"The model at {model.location} was replaced after it was registered, and this "
-            f"machine has no copy of version {model.version}. Register it again."
-        )
+    model.check_not_replaced(manifest.version)
     return Vectors(map_model(model.location, manifest))
