@@ -9,7 +9,7 @@ from sisg_spark.classifiers.learning.costs import Costs
 from sisg_spark.classifiers.learning.pretrained import Pretrained
 from sisg_spark.classifiers.learning.recipe import Recipe
 from sisg_spark.classifiers.learning.resolution import costs_of, resolve
-from sisg_spark.classifiers.learning.run import ClassifierRun, Data, label_shares
+from sisg_spark.classifiers.learning.run import ClassifierRun, Data
 from sisg_spark.classifiers.learning.trainer import ClassifierTrainer
 from sisg_spark.corpus.corpus import Corpus
 from sisg_spark.corpus.input_stats import InputStats
@@ -77,15 +77,10 @@ class Classification:
             raise UsageError(
                 f"The run started from the vectors at {run.starts_from}, which are no longer there."
             )
-        data = Data(
-            folder=work_folder / run.corpus_folder,
-            words=run.vocabulary.words,
-            training=run.training,
-            held_out=run.held_out,
-            sentences=run.stats.sentences,
-            label_shares=label_shares(run.stats),
-            pretrained=Pretrained(model) if model else None,
-        )
+        folder = work_folder / run.corpus_folder
+        streams = run.training, run.held_out
+        pretrained = Pretrained(model) if model else None
+        data = Data.of(folder, run.vocabulary.words, streams, run.stats, pretrained)
         return ClassifierTrainer(
             ClassifierRun(
                 data=data, recipe=Recipe.of(run.settings), plan=run.plan, work_folder=work_folder

@@ -8,7 +8,7 @@ from typing import Any
 from sisg_spark.classifiers.learning.costs import Costs
 from sisg_spark.classifiers.learning.pretrained import Pretrained
 from sisg_spark.classifiers.learning.recipe import Recipe
-from sisg_spark.classifiers.learning.run import Data, label_shares
+from sisg_spark.classifiers.learning.run import Data
 from sisg_spark.classifiers.learning.tuning import tune
 from sisg_spark.corpus.corpus import Corpus
 from sisg_spark.corpus.input_stats import InputStats
@@ -67,25 +67,12 @@ def resolve(
     request = Request(
         values["epochs"], settings.workers, settings.threads, settings.rounds_per_epoch
     )
-    training, held_out = corpus.streams
+    data = Data.of(corpus.folder, corpus.words, corpus.streams, stats, pretrained)
     recipe, assessment = recipes[0], None
     vary_rate = "lr" in automatic
-    if len(recipes) > 1 or vary_rate or not held_out.size:
-        largest = costs_of(recipe, corpus.words.size, stats)
-        one_round = Plan(1, 1, [Round(0, 0.0, 1.0)], largest.shard_rows)
-        check_memory(largest, one_round, 1, resources, is_plan_automatic=True)
+    if len(recipes) > 1 or vary_rate or not data.held_out.size:
+        jobs = _jobs_for_trials(recipes[0], corpus, resources)
         log.info("Trying settings on a sample of the rows.")
-        data = Data(
-            folder=corpus.folder,
-            words=corpus.words,
-            training=training,
-            held_out=held_out,
-            sentences=stats.sentences,
-            label_shares=label_shares(stats),
-            pretrained=pretrained,
-        )
-        at_once = max(resources.memory // largest.worker_bytes(1, 1), 1)
-        jobs = Jobs(corpus.executors, min(at_once, resources.slots) * resources.executors)
         recipe, assessment = tune(jobs, data, recipes, vary_rate=vary_rate)
     best = "it did best on rows that were held out" if assessment else ""
     choose("lr", recipe.lr, best)
@@ -108,6 +95,15 @@ def costs_of(recipe: Recipe, words: int, stats: InputStats) -> Costs:
     return Costs(
         recipe=recipe, tokens=stats.tokens, words=words, sentences=stats.sentences, labels=labels
     )
+
+
+def _jobs_for_trials(largest: Recipe, corpus: Corpus, resources: Resources) -> Jobs:
+    """Run as many trials at once as fit in memory, and refuse the run if not even one does."""
+    costs = costs_of(largest, corpus.words.size, corpus.stats)
+    one_round = Plan(1, 1, [Round(0, 0.0, 1.0)], costs.shard_rows)
+    check_memory(costs, one_round, 1, resources, is_plan_automatic=True)
+    fitting = max(resources.memory // costs.worker_bytes(share=1, threads=1), 1)
+    return Jobs(corpus.executors, min(fitting, resources.slots) * resources.executors)
 
 
 def _ngram_choices(settings: Settings) -> list[dict[str, int]]:

@@ -30,14 +30,28 @@ class Data:
     label_shares: Array  # of the rows, smoothed so that none is 0 or 1
     pretrained: Pretrained | None
 
+    @staticmethod
+    def of(
+        folder: Location,
+        words: Words,
+        streams: tuple[Stream, Stream],
+        stats: InputStats,
+        pretrained: Pretrained | None,
+    ) -> "Data":
+        training, held_out = streams
+        label_counts = np.array([stats.labels[label] for label in ranked(stats.labels)])
+        return Data(
+            folder=folder,
+            words=words,
+            training=training,
+            held_out=held_out,
+            sentences=stats.sentences,
+            label_shares=(label_counts + 0.5) / (stats.labelled_rows + 1),
+            pretrained=pretrained,
+        )
+
     def entries(self) -> Entries:
         return Entries.read(self.folder, self.words, self.sentences)
-
-
-def label_shares(stats: InputStats) -> Array:
-    counts = np.array([stats.labels[label] for label in ranked(stats.labels)])
-    shares: Array = (counts + 0.5) / (stats.labelled_rows + 1)
-    return shares
 
 
 @dataclass(frozen=True, kw_only=True)
