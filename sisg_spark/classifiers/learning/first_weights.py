@@ -4,7 +4,7 @@ import numpy as np
 
 from sisg_spark.classifiers.learning.features import WordRows
 from sisg_spark.classifiers.learning.recipe import Recipe
-from sisg_spark.classifiers.learning.replica import Replica, first_outputs
+from sisg_spark.classifiers.learning.replica import Replica
 from sisg_spark.classifiers.learning.run import Data
 from sisg_spark.ragged import Array
 
@@ -17,16 +17,34 @@ class FirstWeights:
         if pretrained:
             has_row |= pretrained.knows(entries.words)
         self.word_rows = WordRows.of(entries, has_row, recipe)
-        self.outputs = first_outputs(recipe, data.label_shares, pretrained.dim if pretrained else 0)
+        taken = pretrained.dim if pretrained else 0
+        self.outputs = _first_outputs(recipe, data.label_shares, taken)
 
-        # These input rows are not zeros.
-        self.rows: Array = np.flatnonzero(has_row)[1:] if pretrained else np.zeros(0, np.int64)
-        self.inputs = np.zeros((len(self.rows), recipe.dim), np.float32)
+        # The input rows that are not zeros, and their values. Only word vectors give any.
+        self.rows: Array = np.zeros(0, np.int64)
+        self.inputs = np.zeros((0, recipe.dim), np.float32)
         if pretrained:
+            self.rows = np.flatnonzero(has_row)[1:]  # The first is the sentence's end.
             words = entries.words.take(self.rows)
-            self.inputs[:, : pretrained.dim] = pretrained.rows(words, entries, self.word_rows)
+            self.inputs = np.zeros((len(words), recipe.dim), np.float32)
+            self.inputs[:, :taken] = pretrained.rows(words, entries, self.word_rows)
 
     def replica(self) -> Replica:
         replica = Replica(self._recipe, self.word_rows, self.outputs)
         replica.inputs[self.rows] = self.inputs
         return replica
+
+
+def _first_outputs(recipe: Recipe, label_shares: Array, taken: int) -> Array:
+    """Return a direction and a bias for each label. Word vectors have `taken` the first columns.
+
+    The directions are at right angles if there is room. Then the input rows can start at zero, so
+    a row that training never meets stays there, and need not be stored.
+    """
+    labels, free = len(label_shares), recipe.dim - 1 - taken
+    directions = np.random.default_rng(recipe.seed).normal(size=(max(labels, free), free))
+    if labels <= free:
+        directions = np.eye(free)
+    directions = directions[:labels] / np.linalg.norm(directions[:labels], axis=1, keepdims=True)
+    odds = label_shares / (1 - label_shares) if recipe.loss == "ova" else label_shares * labels
+    return np.column_stack([np.zeros((labels, taken)), directions, np.log(odds)]).astype(np.float32)

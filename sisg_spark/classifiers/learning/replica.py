@@ -31,21 +31,6 @@ def all_examples(ids: Array) -> Examples:
     return Examples(ids, np.append(0, ends + 1)[:-1])
 
 
-def first_outputs(recipe: Recipe, label_shares: Array, taken: int = 0) -> Array:
-    """Return a direction and a bias for each label. Word vectors have `taken` the first columns.
-
-    The directions are at right angles if there is room. Then the input rows can start at zero, so
-    a row that training never meets stays there, and need not be stored.
-    """
-    labels, free = len(label_shares), recipe.dim - 1 - taken
-    directions = np.random.default_rng(recipe.seed).normal(size=(max(labels, free), free))
-    if labels <= free:
-        directions = np.eye(free)
-    directions = directions[:labels] / np.linalg.norm(directions[:labels], axis=1, keepdims=True)
-    odds = label_shares / (1 - label_shares) if recipe.loss == "ova" else label_shares * labels
-    return np.column_stack([np.zeros((labels, taken)), directions, np.log(odds)]).astype(np.float32)
-
-
 class Replica:
     def __init__(self, recipe: Recipe, word_rows: WordRows, outputs: Array) -> None:
         """The input rows start at zero."""
