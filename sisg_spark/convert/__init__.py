@@ -7,5 +7,7 @@ w2v_reader        word2vec's binary
 mllib_reader      a saved Word2VecModel
 word_rows         what the last three readers share
 exporter          writes a .bin, a .vec or a .w2v
-classifier_bin    writes a classifier's .bin
+vectors_bin       the .bin of word vectors
+classifier_bin    a classifier's .bin
+batches           the few rows that an export holds at a time
 """

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sisg_spark.convert.batches import row_batches
 from sisg_spark.errors import UsageError
 from sisg_spark.model import fasttext_format as layout
 from sisg_spark.model.format import ClassifierRules, Manifest
 from sisg_spark.model.stored import StoredModel
-from sisg_spark.ragged import Array, steps
+from sisg_spark.ragged import Array
 from sisg_spark.settings import RULES
-
-_BATCH_FLOATS = 1 << 20
-_MAX_INT32 = 2**31 - 1
 
 
 def classifier_bin(model: StoredModel) -> Iterator[bytes]:
@@ -24,8 +22,7 @@ def classifier_bin(model: StoredModel) -> Iterator[bytes]:
             "Give fastText that .ftz."
         )
     arguments = _arguments(manifest, rules)
-    yield layout.SIGNATURE.pack(layout.MAGIC, layout.VERSION)
-    yield layout.ARGUMENTS.pack(*arguments)
+    yield layout.header(arguments)
     yield from _dictionary(model, rules)
 
     # fastText has no offset. But a mean has it if every row does.
@@ -49,7 +46,7 @@ def _arguments(manifest: Manifest, rules: ClassifierRules) -> layout.Arguments:
         dim=manifest.dim,
         window=RULES["window"].default,
         epochs=settings["epochs"],
-        min_count=min(settings["min_count"], _MAX_INT32),
+        min_count=min(settings["min_count"], layout.MAX_INT32),
         negatives=RULES["negatives"].default,
         word_ngrams=rules.word_ngrams,
         loss=loss_numbers[rules.loss],
@@ -57,7 +54,7 @@ def _arguments(manifest: Manifest, rules: ClassifierRules) -> layout.Arguments:
         buckets=settings["buckets"] if has_buckets else 0,
         minn=settings["minn"],
         maxn=settings["maxn"],
-        rate_updates=100,
+        rate_updates=layout.RATE_UPDATES,
         frequent_threshold=RULES["frequent_threshold"].default,
     )
 
@@ -82,9 +79,9 @@ def _every_bucket(model: StoredModel, buckets: int) -> Iterator[Array]:
     dim = model.manifest.dim
 
     def filled(span: range, stored: Array, vectors: Array) -> Iterator[Array]:
-        for batch in steps(span, max(_BATCH_FLOATS // dim, 1)):
+        for batch in row_batches(span.stop, dim, first=span.start):
             first, stop = np.searchsorted(stored, [batch.start, batch.stop])
-            rows = np.zeros((len(batch), dim), "<f4")
+            rows = np.zeros((batch.stop - batch.start, dim), "<f4")
             rows[stored[first:stop] - batch.start] = vectors[first:stop]
             yield rows
 

@@ -21,6 +21,8 @@ NOT_PRUNED = -1
 WORD_ENTRY, LABEL_ENTRY = 0, 1  # the types of a dictionary's entries
 WORD_NGRAM_FACTOR = 116049371  # A run of words is hashed from the left, as hash * this + next.
 CENTROIDS = 256
+MAX_INT32 = 2**31 - 1  # the most that a whole number of `Arguments` can be
+RATE_UPDATES = 100  # fastText's default for -lrUpdateRate, which only its training reads
 
 # The values of `Arguments.model`.
 CBOW = 1
@@ -67,6 +69,10 @@ class Arguments(NamedTuple):
     maxn: int
     rate_updates: int
     frequent_threshold: float
+
+
+def header(arguments: Arguments) -> bytes:
+    return SIGNATURE.pack(MAGIC, VERSION) + ARGUMENTS.pack(*arguments)
 
 
 def entries(names: Iterable[str], counts: Iterable[int], kind: int) -> bytes:
