@@ -40,18 +40,19 @@ class MergedPart(NamedTuple):
 
 def merge_shards(merge: Merge, shards: range) -> MergedPart:
     run = merge.snapshot.run
-    recipe, lengths = run.recipe, []
+    recipe = run.recipe
+    squared_lengths = []
     with Metrics().timing("seconds") as metrics:
         folder = Folder(run.work_folder / merge.folder, metrics)
         weights = WeightFiles(merge.snapshot, metrics)
 
         def merged(
-            before: Rows, span: range, files: list[SegmentFile], at: int, rate: float
+            before: Rows, span: range, files: list[SegmentFile], segment: int, rate: float
         ) -> Rows:
             width = before.values.shape[1]
-            changed = folder.fetch(lambda file: read_rows(folder, file, at, width), files)
+            changed = folder.fetch(lambda file: read_rows(folder, file, segment, width), files)
             rows = merged_rows(before, changed, span, rate * merge.damping)
-            lengths.append(rows.squared_length)
+            squared_lengths.append(rows.squared_length)
             return rows
 
         def merged_inputs() -> Iterator[Rows]:
@@ -59,13 +60,14 @@ def merge_shards(merge: Merge, shards: range) -> MergedPart:
             for shard, before in zip(shards, weights.inputs(shards), strict=True):
                 yield merged(before, run.shards[shard], files, shard, recipe.lr)
 
-        inputs, outputs = folder.write("inputs", merged_inputs(), durable=True), None
+        inputs = folder.write("inputs", merged_inputs(), durable=True)
+        outputs = None
         if shards.start == 0:
             labels = len(run.data.label_shares)
             files = [worker.outputs for worker in merge.workers]
             rows = merged(weights.outputs(), range(labels), files, 0, recipe.output_rate(labels))
             outputs = folder.write("outputs", [rows], durable=True)
-    return MergedPart(inputs, outputs, sum(lengths), metrics)
+    return MergedPart(inputs, outputs, sum(squared_lengths), metrics)
 
 
 def merged_rows(before: Rows, changed: Iterable[Rows], span: range, rate: float) -> Rows:

@@ -10,7 +10,7 @@ from sisg_spark.classifiers.learning.calibration import Assessment
 from sisg_spark.classifiers.learning.run import Snapshot
 from sisg_spark.classifiers.learning.weight_files import WeightFiles
 from sisg_spark.model.format import StoredFile, write_part
-from sisg_spark.ragged import Array
+from sisg_spark.ragged import Array, within
 from sisg_spark.storage.location import Location
 from sisg_spark.training.metrics import Metrics
 
@@ -34,9 +34,10 @@ class ModelWriter(NamedTuple):
 
     def pretrained_words(self) -> list[StoredFile]:
         run = self.snapshot.run
-        pretrained, entries = run.data.pretrained, run.data.entries()
+        pretrained = run.data.pretrained
         if not pretrained:
             return []
+        entries = run.data.entries()
         word_rows = WeightFiles(self.snapshot, Metrics()).word_rows()
         files = []
         for number, words in enumerate(pretrained.other_words(entries), len(run.shards)):
@@ -48,16 +49,18 @@ class ModelWriter(NamedTuple):
     def _input_files(self, shards: range) -> Iterator[StoredFile]:
         run = self.snapshot.run
         weights = WeightFiles(self.snapshot, Metrics())
-        if run.shards[shards.start].start < run.word_rows:
-            entries, named = run.data.entries(), np.flatnonzero(weights.word_rows().has_row)
+        has_words = run.shards[shards.start].start < run.word_rows
+        if has_words:
+            entries = run.data.entries()
+            with_a_row = np.flatnonzero(weights.word_rows().has_row)
         for shard, (numbers, stored) in zip(shards, weights.inputs(shards), strict=True):
             values = stored.copy()
             values[:, -1] = 0  # in place of the squared errors
-            words = np.searchsorted(numbers, run.word_rows)
+            words = np.searchsorted(numbers, run.word_rows)  # The buckets' rows follow these.
             span = run.shards[shard]
             if span.start < run.word_rows:
                 # A word that training left at zero still counts in the mean, so it has a row.
-                own = named[(named >= span.start) & (named < span.stop)]
+                own = span.start + within(with_a_row, span)
                 vectors = np.zeros((len(own), run.recipe.dim), np.float32)
                 vectors[np.searchsorted(own, numbers[:words])] = values[:words]
                 yield self._words(shard, entries.words.take(own), entries.counts[own], vectors)
