@@ -1,5 +1,6 @@
 """A worker's task in one round: read the weights, train on its slice, and write what changed."""
 
+import math
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -58,7 +59,9 @@ def _train(
     metrics: Metrics,
 ) -> Progress:
     """A worker that is asked to stop first finishes its buffer, since that is shuffled."""
-    progress, may_go_on, reported = Progress(), True, time.monotonic()
+    progress = Progress()
+    may_go_on = True
+    reported = time.monotonic()
     with ThreadPoolExecutor(attempt.threads) as pool:
         for span in _buffers(piece.span, run.data.training.size):
             with metrics.transferring():
@@ -87,7 +90,7 @@ def _buffers(span: range, corpus_size: int) -> Iterator[range]:
     for offset in range(span.start - span.start % corpus_size, span.stop, corpus_size):
         part = range(max(span.start - offset, 0), min(span.stop - offset, corpus_size))
         if part:
-            yield from divide(part, -(-len(part) // BUFFER_IDS))
+            yield from divide(part, math.ceil(len(part) / BUFFER_IDS))
 
 
 def _write(
