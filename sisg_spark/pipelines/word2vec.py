@@ -9,9 +9,7 @@ from pyspark.sql import functions as F
 
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import check_has_vectors
-from sisg_spark.pipelines.kept_model import (
-    KeptModel,
-)
+from sisg_spark.pipelines.kept_model import KeptModel
 from sisg_spark.pipelines.ml_params import Word2VecParams
 from sisg_spark.pipelines.shipping import StageFunctions
 from sisg_spark.pipelines.stages import EstimatorStage, ModelStage
