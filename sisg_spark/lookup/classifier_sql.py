@@ -5,12 +5,15 @@ from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sisg_spark.classifiers.served import ServedClassifier
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import vector_column
-from sisg_spark.text.strings import as_bytes, is_list, joined
+from sisg_spark.text.strings import as_bytes, is_list, joined, matches
 from sisg_spark.vectors.arguments import as_counts, as_text, is_vector, list_column, null_rows
+
+_NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,9 @@ class ClassifierSql(ServedClassifier):
         return list_column(labels.starts, pairs, is_null)
 
     def probability(self, texts: pa.Array, labels: pa.Array) -> pa.Array:
+        labels = _as_labels(labels, self.predictor.labels)
         is_asked = ~null_rows(texts, labels)
-        asked = as_bytes(as_text(labels, "probability", "a label")).filter(is_asked)
+        asked = as_bytes(labels).filter(is_asked)
         column = as_texts(texts, "probability")
         probabilities = np.full(len(texts), np.nan, np.float32)
         probabilities[is_asked] = self.predictor.probability(column.filter(is_asked), asked)
@@ -61,3 +65,19 @@ def as_texts(column: pa.Array, function: str) -> pa.Array:
         return as_bytes(as_text(column, function)).fill_null(b"")
     items = as_text(column.values, function, "a text or its tokens")
     return joined(column.cast(pa.large_list(items.type)))
+
+
+def _as_labels(column: pa.Array, known: pa.Array) -> pa.Array:
+    """Find a number among the `known` labels by its value, if its text is not among them.
+
+    Spark wrote 1.0 in training, where Arrow writes 1, and pandas may pass that double as an int.
+    """
+    written = as_text(column, "probability", "a label")
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    if not any(is_kind(column.type) for is_kind in kinds):
+        return written
+    written = pc.if_else(column.is_null(nan_is_null=True), None, written)
+    numerals = known.filter(matches(known, _NUMBER)).cast(written.type)
+    by_text = pc.index_in(written, numerals)
+    by_value = pc.index_in(written.cast(pa.float64()), numerals.cast(pa.float64()))
+    return pc.coalesce(numerals.take(pc.coalesce(by_text, by_value)), written)

@@ -1,7 +1,9 @@
 import csv
 import json
 import math
+from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
@@ -9,7 +11,9 @@ from pyspark.sql import functions as F
 
 import sisg_spark
 from sisg_spark import UsageError
+from sisg_spark.lookup.classifier_sql import ClassifierSql
 from sisg_spark.ml import TextClassifier, TextClassifierModel, Word2VecModel
+from sisg_spark.storage.location import Location
 from tests.support import texts
 from tests.support.commands import sisg
 
@@ -50,6 +54,28 @@ def test_sql_functions(session, router):
     assert tuple(frame.select(*columns).first()) == (known.top, known.music, model.version)
     with pytest.raises(Exception, match="no such label"):
         frame.select(functions.probability("text", "musik")).collect()
+
+
+@pytest.mark.oldest
+def test_a_number_finds_its_label_by_value(train_classifier):
+    # These are the labels that Spark writes for the doubles 1, 12345678 and 0.0001, and the int 2.
+    names = dict(zip(texts.TOPICS, ("1.0", "1.2345678E7", "1.0E-4", "2"), strict=True))
+    rows = [(text, [names[label]]) for text, label in ROWS]
+    folder = train_classifier(rows, word_ngrams=1, lr=0.5, epochs=1)
+    model = sisg_spark.load(folder)
+    chances = dict(model.predict(["cello"], 4)[0])
+    functions = ClassifierSql(Location.of(str(folder)), model.version)
+
+    for numbers, labels in [
+        (pa.array([1.0, 12345678.0, 0.0001, 2.0, math.nan, None]), [*names.values(), None, None]),
+        (pa.array([0.0001], pa.float32()), ["1.0E-4"]),
+        (pa.array([1, 2]), ["1.0", "2"]),
+        (pa.array([Decimal("2.0"), None]), ["2", None]),
+    ]:
+        found = functions.probability(pa.repeat("cello", len(numbers)), numbers)
+        assert found.to_pylist() == [chances.get(label) for label in labels]
+    with pytest.raises(UsageError, match="no such label"):
+        functions.probability(pa.array(["cello"]), pa.array([3.0]))
 
 
 @pytest.mark.slow
