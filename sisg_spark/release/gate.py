@@ -79,6 +79,10 @@ def _check_interface(old: Manifest, new: Manifest) -> Iterator[Check]:
     # An imported file does not say how its text was prepared, so any tokenizer may follow it.
     if not has_same_tokenizer and not old.is_imported:
         yield Check("tokenizer", False, "its rules are not those of the current version")
+    had_phrases, has_phrases = (bool(each.settings.get("phrases")) for each in (old, new))
+    if had_phrases != has_phrases and not old.is_imported:
+        change = "now" if has_phrases else "no longer"
+        yield Check("phrases", False, f"words such as new york would {change} be one token")
     for script, decision in old.tokenizer.scripts.items():
         if decision == SEGMENTED and new.tokenizer.scripts.get(script) == KEPT:
             yield Check("segmenting", False, f"raw {script.title()} text would no longer be cut")

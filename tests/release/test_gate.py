@@ -104,6 +104,14 @@ def test_a_model_that_would_answer_in_another_way_is_stopped(root, tmp_path):
     assert failed(outcome) == {"subwords", "tokenizer"}
 
 
+def test_phrases_may_neither_come_nor_go(train_here, corpus, model_path, tmp_path):
+    joining = tmp_path / "model"
+    train_here(corpus, joining, phrases=True, epochs=1)
+    for name, (old, new) in {"come": (model_path, joining), "go": (joining, model_path)}.items():
+        assert sisg("publish", old, "--to", tmp_path / name).code == 0
+        assert "phrases" in failed(sisg("publish", new, "--to", tmp_path / name, "--json"))
+
+
 @pytest.mark.parametrize("kind", ["tiny", "compressed", "imported", "another window"])
 def test_a_damaged_model_does_not_pass_for_lack_of_a_loss(train_here, corpus, tmp_path, kind):
     def made(name, text, **settings):
