@@ -46,6 +46,9 @@ def _check_sets(
 ) -> Iterator[Check]:
     for name, rows in sets.labelled.items():
         old, new = (score_labels(ServedClassifier.of(each), rows) for each in (current, model))
+        if not (old.precision_at_1 or new.precision_at_1):  # Such a score could never fall.
+            yield Check(name, False, "neither version gets a row right: check --label and --column")
+            continue
         yield score_check(f"{name} precision at 1", old.precision_at_1, new.precision_at_1, limits)
         yield score_check(f"{name} mean F1", old.macro_f1, new.macro_f1, limits)
 

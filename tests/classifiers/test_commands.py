@@ -105,6 +105,8 @@ def test_the_gate(train_classifier, test_rows, model_path, tmp_path):
     assert sisg_spark.load(root).version == sisg_spark.load(second).version  # It is not rotated.
     assert "held-out precision at 1" in refusal(poor)
     assert "test.txt precision at 1" in refusal(poor, "--labelled", test_rows)
+    misnamed = texts.write_labelled(tmp_path / "misnamed.txt", [("cello", ["Music"])])
+    assert "neither version gets a row right" in refusal(poor, "--labelled", misnamed)
     assert "such as music" in refusal(narrow)
     assert "cannot share a root" in refusal(model_path)
     assert sisg("rollback", root).code == 0
