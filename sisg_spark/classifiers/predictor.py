@@ -23,7 +23,7 @@ from sisg_spark.text.inline_labels import without_labels
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.rewriting import Rewriting
 from sisg_spark.text.strings import from_bytes, joined, to_bytes
-from sisg_spark.text.tokenizers import TokenizerRules, pieces_of
+from sisg_spark.text.tokenizers import TokenizerRules, pieces_of, too_long
 
 _BATCH_NUMBERS = 1 << 18  # in the vectors, or in the labels, of the texts that are taken together
 _LISTED_LABELS = 10
@@ -53,8 +53,12 @@ class Predictor:
 
     def tokens(self, texts: pa.Array) -> pa.Array:
         """Return a list of tokens for each text."""
-        pieces = without_labels(pieces_of(texts))
-        words, ids = self._rewriting.applied(self._tokenizer.split_pieces(pieces))
+        tokens = self._tokenizer.split_pieces(without_labels(pieces_of(texts)))
+        # Training skips over-long tokens, whose n-grams would drown the text. fastText keeps them.
+        is_skipped = too_long(tokens.words)
+        if is_skipped.any() and self._tokenizer_rules.name != "fasttext":
+            tokens = tokens._replace(ids=tokens.ids.filter(~is_skipped[tokens.ids.values]))
+        words, ids = self._rewriting.applied(tokens)
         return pa.LargeListArray.from_arrays(ids.starts, words.take(ids.values))
 
     def predict(self, texts: pa.Array, k: Array) -> Predictions:

@@ -50,6 +50,14 @@ def test_a_text_with_nothing_known_gets_no_label(router):
     assert sisg_spark.load(router).predict(["", "qqqqzzzz jjjj", "北京大学", "?!"]) == [[]] * 4
 
 
+def test_a_token_that_training_would_skip_changes_no_prediction(router):
+    attachment = random.Random(0).randbytes(1500).hex()
+    plain, with_it = sisg_spark.load(router).predict(
+        ["cello piano", f"cello {attachment} piano"], 4
+    )
+    assert with_it == plain
+
+
 def test_the_ngrams_are_chosen_to_suit_the_rows(train_classifier):
     """Only the order of two words tells these labels apart."""
     chance = random.Random(0)
