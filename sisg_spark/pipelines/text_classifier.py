@@ -44,7 +44,7 @@ class ClassifierModel(ModelStage, ClassifierParams):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         prediction, probability = self.getPredictionCol(), self.getProbabilityCol()
         for name in (prediction, probability):
-            if name in dataset.columns:
+            if name.lower() in map(str.lower, dataset.columns):  # Spark would replace it.
                 raise UsageError(f"The output column {name} already exists.")
         columns = {prediction: self._prediction(dataset), probability: self._probability(dataset)}
         columns.pop("", None)  # As in MLlib, an empty name leaves a column out.
