@@ -15,6 +15,7 @@ from sisg_spark.errors import UsageError
 from sisg_spark.model.format import Manifest
 from sisg_spark.ragged import Array, Ragged
 from sisg_spark.storage.records import to_json
+from sisg_spark.text.strings import matches
 from sisg_spark.text.tokenizers import Tokens, intern
 
 _THRESHOLD = 0.5  # Where each label has its own probability, a row gets those that reach this.
@@ -33,9 +34,9 @@ class LabelledSet(NamedTuple):
         """`batches` are in the form of `labelled_rows`."""
         texts, lists, unlabelled = [], [], 0
         for rows in batches:
-            pieces, (names, ids) = pieces_and_labels(rows)
+            _, (names, ids) = pieces_and_labels(rows)
             is_labelled = ids.lengths > 0
-            unlabelled += int((~is_labelled & (pieces.ids.lengths > 0)).sum())
+            unlabelled += int((~is_labelled & matches(rows.field("text"), r"\S")).sum())
             texts.append(rows.field("text").filter(is_labelled))
             labels = pa.LargeListArray.from_arrays(ids.starts, names.take(ids.values))
             lists.append(labels.filter(is_labelled))

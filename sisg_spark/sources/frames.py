@@ -18,6 +18,7 @@ from sisg_spark.corpus.reading import Reading
 from sisg_spark.errors import UsageError
 from sisg_spark.sources.columns import BYTES, IDS, TEXT, Column, choose_columns, choose_label
 from sisg_spark.sources.filters import filtered
+from sisg_spark.sources.formats.json_rewrite import ARRAY_OF_STRINGS
 from sisg_spark.spark.cluster import Batches, Cluster
 from sisg_spark.storage.location import Location
 from sisg_spark.text.strings import as_bytes
@@ -63,7 +64,8 @@ def read_frame(cluster: Cluster, rows: Rows, reading: Reading, folder: Location)
         encoding = reading.encoding if column.holds == BYTES else "utf-8"
         text_columns.append(_TextColumn(str(column), flattenings, encoding))
     if label:
-        selected.append(_as_labels(label).alias("labels"))
+        is_json = rows.description.get("format") == "jsonl"
+        selected.append(_as_labels(label, is_json=is_json).alias("labels"))
 
     stats = InputStats(inputs=[rows.description | {"columns": list(map(str, columns))}])
     task = partial(_tokenise, folder, reading, text_columns, rows.counts_nulls)
@@ -118,7 +120,7 @@ def _as_binary(column: Column) -> SparkColumn:
     return value.cast(nested.format("binary"))
 
 
-def _as_labels(column: Column) -> SparkColumn:
+def _as_labels(column: Column, *, is_json: bool) -> SparkColumn:
     """A label is its value as Spark writes it. NaN is no label, as in pandas."""
 
     def written(value: SparkColumn) -> SparkColumn:
@@ -128,7 +130,11 @@ def _as_labels(column: Column) -> SparkColumn:
 
     if column.is_array or column.arrays_above:
         return F.transform(_value_of(column), written)
-    return written(_value_of(column))
+    label = _value_of(column)
+    if is_json and column.holds == TEXT:
+        items = F.from_json(F.when(label.rlike(ARRAY_OF_STRINGS), label), "array<string>")
+        return F.transform(F.coalesce(items, F.array(label)), written)
+    return written(label)
 
 
 def _holds_sentences(frame: DataFrame, column: Column, reading: Reading) -> bool:

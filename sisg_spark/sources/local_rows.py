@@ -1,22 +1,26 @@
 """Reading labelled rows in this process, with no Spark, to score a classifier on them."""
 
+import contextlib
+import json
+import re
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.json
 import pyarrow.parquet as pq
 
 from sisg_spark.corpus.labels import labelled_rows
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.errors import UsageError
 from sisg_spark.sources.columns import BYTES, IDS, TEXT, Column, choose_columns, choose_label
-from sisg_spark.sources.formats import FORMATS
+from sisg_spark.sources.files import DataFile
+from sisg_spark.sources.formats import FORMATS, json_rewrite
+from sisg_spark.sources.formats.text import Reader
 from sisg_spark.sources.listing import list_input
 from sisg_spark.sources.scan import Scan
 from sisg_spark.sources.split_task import labelled_batch
 from sisg_spark.sources.splits import Split
-from sisg_spark.storage.decoding import open_text, to_utf8
 from sisg_spark.storage.location import Location
 from sisg_spark.text.strings import is_list, item_type
 
@@ -29,7 +33,7 @@ def read_labelled(path: Location, reading: Reading) -> Iterator[pa.Array]:
     for files in listing.files:
         if not FORMATS[files.format].reader:
             for file in files.files:
-                yield _of_table(file.location, files.format, reading)
+                yield _of_table(file, files.format, reading)
         elif scan := Scan.of(files, reading):
             if scan.asked_partitions or scan.label_partition:
                 raise UsageError(f"{path}: the text and the labels must be columns of the files.")
@@ -38,11 +42,9 @@ def read_labelled(path: Location, reading: Reading) -> Iterator[pa.Array]:
                     yield labelled_batch(rows, scan.reading)
 
 
-def _of_table(file: Location, format: str, reading: Reading) -> pa.Array:
-    try:
-        table = _read_table(file, format, reading.encoding)
-    except pa.ArrowInvalid:  # whose message may quote a row
-        raise UsageError(f"{file} cannot be read as {format}.") from None
+def _of_table(data: DataFile, format: str, reading: Reading) -> pa.Array:
+    file = data.location
+    table = _read_json(data, reading) if format == "jsonl" else _read_columnar(file, format)
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
 
@@ -50,21 +52,63 @@ def _of_table(file: Location, format: str, reading: Reading) -> pa.Array:
     label = None if reading.label is None else str(choose_label(columns, reading.label, file))
     chosen = choose_columns(columns, reading.column, file, [label] if label else [])
     texts = [_as_text(table[str(column)].combine_chunks()) for column in chosen]
-    return labelled_rows(texts, _as_text(table[label].combine_chunks()) if label else None)
+    labels = _as_text(table[label].combine_chunks()) if label else None
+    if labels is not None and format == "jsonl" and not is_list(labels.type):
+        labels = pa.array(map(_labels_in, labels.to_pylist()), pa.list_(pa.string()))
+    return labelled_rows(texts, labels)
 
 
-def _read_table(file: Location, format: str, encoding: str) -> pa.Table:
-    if format == "jsonl":
-        with open_text(file, encoding) as (stream, found):
-            text, _ = to_utf8(stream.read(), found)
-        options = pyarrow.json.ReadOptions(block_size=max(min(len(text), 1 << 30), 1))
-        return pyarrow.json.read_json(pa.BufferReader(text), options)
+def _read_columnar(file: Location, format: str) -> pa.Table:
     content = pa.BufferReader(file.read())
-    if format == "parquet":
-        return pq.ParquetFile(content).read()
-    from pyarrow import orc  # which some builds lack
+    try:
+        if format == "parquet":
+            return pq.ParquetFile(content).read()
+        from pyarrow import orc  # which some builds lack
 
-    return orc.ORCFile(content).read()
+        return orc.ORCFile(content).read()
+    except pa.ArrowInvalid:  # whose message may quote a row
+        raise UsageError(f"{file} cannot be read as {format}.") from None
+
+
+def _read_json(file: DataFile, reading: Reading) -> pa.Table:
+    """Arrow's reader would rewrite labels that look like dates, and refuse what training reads."""
+    json_rewrite.refuse_pandas_layout(file.location, reading.encoding)
+    lines = json_rewrite.plain_lines(Reader(Split.whole(file), reading))
+    return pa.table(_json_columns(list(map(json.loads, lines))))
+
+
+def _json_columns(records: list[dict[str, Any]]) -> dict[str, pa.Array]:
+    names = dict.fromkeys(name for record in records for name in record)
+    return {name: _json_column([record.get(name) for record in records]) for name in names}
+
+
+def _json_column(values: list[Any]) -> pa.Array:
+    """As in Spark, values of several types become texts."""
+    kinds = {type(value) for value in values if value is not None}
+    if kinds == {dict} and any(values):
+        fields = _json_columns([value or {} for value in values])
+        return pa.StructArray.from_arrays(list(fields.values()), list(fields))
+    if kinds == {list}:
+        starts = np.cumsum([0, *(len(value or ()) for value in values)])
+        items = [item for value in values for item in value or ()]
+        return pa.LargeListArray.from_arrays(starts, _json_column(items))
+    if float in kinds and kinds <= {int, float}:
+        return pa.array(np.array(values, np.float64))
+    if kinds in ({int}, {bool}, set()):
+        with contextlib.suppress(OverflowError):
+            return pa.array(values)
+    texts = [
+        value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+        for value in values
+    ]
+    return pa.array(texts, pa.large_string())
+
+
+def _labels_in(value: str | None) -> list[str | None]:
+    if value and re.match(json_rewrite.ARRAY_OF_STRINGS, value):
+        with contextlib.suppress(ValueError):
+            return [item if item is None else str(item) for item in json.loads(value)]
+    return [value]
 
 
 def _described(field: pa.Field) -> Column:
@@ -80,14 +124,21 @@ def _described(field: pa.Field) -> Column:
 
 
 def _as_text(column: pa.Array) -> pa.Array:
-    """Write values as Spark does in training: a whole float keeps its .0, and NaN is NULL."""
+    """Write values as Spark does in training."""
     if is_list(column.type):
         return type(column).from_arrays(column.offsets, _as_text(column.values))
     if _described(pa.field("", column.type)).holds == BYTES:
         return column
-    texts = column.cast(pa.large_string())
-    if not pa.types.is_floating(column.type):
-        return texts
-    return pc.if_else(
-        pc.is_nan(column), None, pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0")
-    )
+    if pa.types.is_floating(column.type):
+        numbers = column.to_numpy(zero_copy_only=False)
+        return pa.array(map(_float_as_text, numbers), pa.large_string())
+    return column.cast(pa.large_string())
+
+
+def _float_as_text(number: np.floating[Any]) -> str | None:
+    """Java writes 1.0 and 1.0E7. NaN is no label."""
+    if np.isnan(number):
+        return None
+    if number == 0 or 1e-3 <= abs(number) < 1e7:
+        return np.format_float_positional(number, trim="0")
+    return np.format_float_scientific(number, trim="0", exp_digits=1).upper().replace("+", "")

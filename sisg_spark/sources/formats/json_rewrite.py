@@ -17,6 +17,8 @@ from sisg_spark.sources.splits import Split
 from sisg_spark.storage.decoding import open_text
 from sisg_spark.storage.location import Location
 
+# If some records have one label and others an array, Spark gives each array as a text like this.
+ARRAY_OF_STRINGS = r'^\[\s*(".*"\s*)?\]$'
 _DECODER = json.JSONDecoder(strict=False)  # allows a raw tab inside a string
 _PADDING = "\ufeff \t\r\n\x1a\0"  # files that were joined keep their byte-order marks
 _START_OF_VALUE = re.compile(f"[^{_PADDING}]")
@@ -51,16 +53,22 @@ def rewrite(file: DataFile, copy: Location, reading: Reading) -> int:
     copy.parent.make_folder()
     with copy.create() as output:
         lines = []
-        for value in _values(reader):
-            for record in _records(value):
-                line = json.dumps(record, ensure_ascii=False) + "\n"
-                # An escape such as \ud83d can spell half a surrogate pair, which UTF-8 lacks.
-                lines.append(line.encode(errors="replace"))
+        for line in plain_lines(reader):
+            lines.append(line)
             if len(lines) >= _RECORDS_PER_WRITE:
                 output.write(b"".join(lines))
                 lines = []
         output.write(b"".join(lines))
     return reader.invalid_bytes
+
+
+def plain_lines(reader: Reader) -> Iterator[bytes]:
+    """Yield each record of the reader's file as a line of JSON."""
+    for value in _values(reader):
+        for record in _records(value):
+            line = json.dumps(record, ensure_ascii=False) + "\n"
+            # An escape such as \ud83d can spell half a surrogate pair, which UTF-8 lacks.
+            yield line.encode(errors="replace")
 
 
 def _values(reader: Reader) -> Iterator[Any]:

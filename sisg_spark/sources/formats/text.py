@@ -40,13 +40,22 @@ class Reader:
 
     def rows(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Yield the named columns of the split's rows, as strings."""
-        for block, is_own in self.blocks(self.split.first):
+        for text in self._own_texts():
+            lines = pa.array(text.splitlines(), pa.binary())
+            yield pa.record_batch({"value": lines.view(pa.string())})
+
+    def _own_texts(self) -> Iterator[bytes]:
+        """A block may end within a very long line, which must not be parted from its labels."""
+        first = self.split.first
+        if self.reading.is_labelled:
+            for text in self.records(self.blocks(first), b"\n", skip_first=first > 0):
+                yield text.removesuffix(b"\n")
+            return
+        for block, is_own in self.blocks(first):
             if not is_own:
                 return
             # A block starts with the end of the previous block's last line.
-            text = self._decoded(block).removeprefix(b"\r").removeprefix(b"\n")
-            lines = pa.array(text.splitlines(), pa.binary())
-            yield pa.record_batch({"value": lines.view(pa.string())})
+            yield self._decoded(block).removeprefix(b"\r").removeprefix(b"\n")
 
     def lines(self) -> Iterator[str]:
         """Yield all the lines of the file, with their ends."""
