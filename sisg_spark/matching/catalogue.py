@@ -3,15 +3,17 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-import numpy as np
 import pyarrow as pa
 
 from sisg_spark.errors import UsageError
-from sisg_spark.matching.index import MAX_MATCHES, Index, batches
-from sisg_spark.matching.tfidf import Frequencies, inverse_frequencies
-from sisg_spark.ragged import Ragged, runs
+from sisg_spark.matching.index import MAX_MATCHES, Index
+from sisg_spark.matching.records import of_texts
+from sisg_spark.matching.similarity import Similarity
+from sisg_spark.matching.weights import Frequencies, Weights
+from sisg_spark.ragged import Array
 from sisg_spark.storage.location import unique
 from sisg_spark.vectors.arguments import as_counts, as_text, list_column, null_rows
+from sisg_spark.vectors.neighbours import Neighbours, each_with_its_k
 from sisg_spark.vectors.served import ServedModel
 
 
@@ -37,16 +39,16 @@ class Catalogue:
             raise UsageError(f"k must be at most {MAX_MATCHES:,}, not {largest_k:,}.")
 
         keys, index = _keys_and_index(self)
-        texts = as_text(queries, "A search function").cast(pa.large_binary()).fill_null(b"")
-        matches = index.search(texts, max(largest_k, 1))
+        records = of_texts(as_text(queries, "A search function"))
 
-        # Every query was searched with the largest k. Cut each answer to its own.
-        lengths = np.minimum(matches.rows.lengths, k_by_row)
-        kept = Ragged.from_lengths(lengths, runs(matches.rows.starts[:-1], lengths))
-        found_keys = keys.take(matches.rows.values[kept.values])
-        similarities = matches.similarities[kept.values]
-        pairs = pa.StructArray.from_arrays([found_keys, similarities], ["key", "similarity"])
-        return list_column(kept.starts, pairs, null_rows(queries, k))
+        def search_group(group: Array, largest_k: int) -> Neighbours:
+            matches = index.search(records.take(group), max(largest_k, 1))
+            return Neighbours(matches.rows, matches.similarities)
+
+        rows, similarities = each_with_its_k(search_group, k_by_row)
+        fields = [keys.take(rows.values), similarities]
+        pairs = pa.StructArray.from_arrays(fields, ["key", "similarity"])
+        return list_column(rows.starts, pairs, null_rows(queries, k))
 
 
 def _packed(rows: list[pa.RecordBatch]) -> bytes:
@@ -63,8 +65,8 @@ def _packed(rows: list[pa.RecordBatch]) -> bytes:
 def _keys_and_index(catalogue: Catalogue) -> tuple[pa.Array, Index]:
     """Each Python process indexes the texts once."""
     rows = pa.ipc.open_stream(catalogue.packed_rows).read_all()
-    texts = rows["text"].combine_chunks()
-    frequencies = Frequencies.of(texts[span] for span in batches(texts, len(texts)))
-    idf = inverse_frequencies([frequencies])
-    index = Index(texts, catalogue.model.vectors, idf, catalogue.meaning)
-    return rows["key"].combine_chunks(), index
+    keys = rows["key"].combine_chunks()
+    records = of_texts(rows["text"].combine_chunks())
+    del rows
+    weights = Weights.of([Frequencies.of([records], columns=1)], columns=1)
+    return keys, Index(records, Similarity(catalogue.model.vectors, weights, catalogue.meaning))

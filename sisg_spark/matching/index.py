@@ -1,137 +1,144 @@
-"""An index of texts, which finds the best ones for a query by spelling and by meaning.
+"""An index of records, which finds the best ones for a query by spelling and by meaning.
 
-    similarity = (1 - meaning) * cosine of TF-IDF + meaning * cosine of weighted text vectors
-
-Two shortlists are drawn up for a query: the texts that share its rarest n-grams, and those whose
-vectors are nearest. Only these are scored. So a similarity is exact, but a text may be missed.
+Two shortlists are drawn up for a query: the records that share its rarest n-grams, and those whose
+vectors are nearest. Only these are scored. So a similarity is exact, but a record may be missed.
 """
 
 import math
-from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.matching import sparse
-from sisg_spark.matching.sparse import Sparse
-from sisg_spark.matching.tfidf import WIDTH, spelled
-from sisg_spark.ragged import Array, Ragged
-from sisg_spark.text.strings import to_bytes
+from sisg_spark.matching.postings import Postings, Queries, shortlist
+from sisg_spark.matching.records import KeyRanges, batches
+from sisg_spark.matching.similarity import Encoded, Scores, Similarity
+from sisg_spark.matching.tfidf import Pairs
+from sisg_spark.ragged import Array, Ragged, find_sorted, runs
+from sisg_spark.text.strings import word_fingerprints
 from sisg_spark.vectors.clusters import Clusters
-from sisg_spark.vectors.top_k import NO_ROW, TopK
-from sisg_spark.vectors.vectors import Vectors, unit
+from sisg_spark.vectors.top_k import NO_ROW
 
 MAX_MATCHES = 1000
 
 # What one query may cost.
 _POSTINGS = 100_000  # entries of the inverted index that are read
-_COMPARED = 4000  # text vectors that are compared, on average
-_SHORTLIST = 60  # texts on a shortlist, beyond k
+_COMPARED = 4000  # vectors that are compared, on average
+_SHORTLIST = 60  # records on a shortlist, beyond k
 
-# What one batch of queries may hold.
-_BATCH_BYTES = 1 << 19
-_BATCH_CANDIDATES = 1 << 20
+_BATCH_COMPARISONS = 1 << 20  # pairs of values that one batch of queries may hold
 
 
 class Matches(NamedTuple):
     rows: Ragged  # for each query, best first
     similarities: Array  # one for each of `rows.values`
+    evidence: Array  # The more of it wins a tie. A record identical to the query has infinity.
 
 
 class Index:
-    def __init__(self, texts: pa.Array, model: Vectors, idf: Array, meaning: float) -> None:
-        self._model = model
-        self._idf = idf.astype(np.float32)
-        self._meaning = meaning
+    """The records must be sorted. A query finds only those that have its key."""
 
-        self._spellings, self._vectors = self._encode_in_batches(texts)
-        self._postings = sparse.transposed(self._spellings, WIDTH)  # the texts of each n-gram
+    def __init__(self, records: pa.Array, similarity: Similarity) -> None:
+        self._similarity = similarity
+        self._keys = KeyRanges.of(records)
+        self._fingerprints = word_fingerprints(records)
+        self._rows_by_fingerprint = np.argsort(self._fingerprints, kind="stable").astype(np.int32)
+        self._sorted_fingerprints = self._fingerprints[self._rows_by_fingerprint]
 
-        # A small index has one cluster, so that a query is compared with every vector.
-        cluster_count = math.isqrt(len(texts)) if len(texts) > 4 * _COMPARED else 1
-        probes = math.ceil(cluster_count * _COMPARED / max(len(texts), 1))
-        self._probes = min(probes, cluster_count)
-        self._clusters = Clusters.fit(self._vectors_at, len(texts), cluster_count)
+        self._encoded = similarity.encode(records)
+        self._has_value = self._encoded.has_value
+        self._has_any_value = self._has_value.sum(axis=1) > 0
+        self._columns = len(similarity.column_weights)
+        self._postings = Postings.of(self._encoded.spellings, self._columns, similarity.idf)
+        self._clusters: dict[range, Clusters] = {}  # for the rows of each key that was asked for
 
     def search(self, queries: pa.Array, k: int) -> Matches:
-        """Return up to `k` texts for each query, of those whose similarity is above 0."""
-        candidates_per_query = 2 * (k + _SHORTLIST)
-        spans = batches(queries, _BATCH_CANDIDATES // candidates_per_query)
+        """Return up to `k` records for each query, of those whose similarity is above 0."""
+        comparisons_per_query = 2 * (k + _SHORTLIST) * self._columns
+        spans = batches(queries, _BATCH_COMPARISONS // comparisons_per_query + 1)
         parts = [self._search_batch(queries[span], k) for span in spans]
-        rows = np.concatenate([part.rows for part in parts])
-        similarities = np.concatenate([part.scores for part in parts])
-
-        is_match = similarities > 0
-        matched_rows = Ragged.from_lengths(is_match.sum(axis=1), rows[is_match])
-        return Matches(matched_rows, similarities[is_match])
-
-    def _search_batch(self, queries: pa.Array, k: int) -> TopK:
-        spellings, vectors = self._encode(queries)
-        by_spelling = sparse.shortlist(
-            spellings,
-            self._postings,
-            rows=len(self._vectors),
-            size=k + _SHORTLIST,
-            budget=_POSTINGS,
-        )
-        meaning_size = k + round(_SHORTLIST * self._meaning)
-        by_meaning = self._clusters.search(self._vectors_at, vectors, meaning_size, self._probes)
-
-        # A text that is on both shortlists must be scored only once.
-        candidates = np.sort(np.hstack([by_spelling.rows, by_meaning.rows]))
-        is_repeat = candidates[:, 1:] == candidates[:, :-1]
-        candidates[:, 1:][is_repeat] = NO_ROW
-
-        similarities = self._similarities(spellings, vectors, candidates)
-        order = np.argsort(-similarities, kind="stable")[:, :k]
-        return TopK(
-            rows=np.take_along_axis(candidates, order, axis=1),
-            scores=np.take_along_axis(similarities, order, axis=1),
+        lengths = np.concatenate([part.rows.lengths for part in parts])
+        return Matches(
+            Ragged.from_lengths(lengths, np.concatenate([part.rows.values for part in parts])),
+            np.concatenate([part.similarities for part in parts]),
+            np.concatenate([part.evidence for part in parts]),
         )
 
-    def _similarities(self, spellings: Sparse, vectors: Array, candidates: Array) -> Array:
-        """Mix the two cosines. Where the model has no vector for a text, spelling alone counts."""
-        if not len(self._vectors):
-            return np.zeros(candidates.shape, np.float32)
+    def _search_batch(self, queries: pa.Array, k: int) -> Matches:
+        encoded = self._similarity.encode(queries)
+        ranges = self._keys.find(queries)
+        fingerprints = word_fingerprints(queries)
+        shortlists = [self._identical(fingerprints), self._by_spelling(encoded, ranges, k)]
+        if self._similarity.meaning:
+            shortlists.append(self._by_meaning(encoded, ranges, k))
 
-        similarities = sparse.cosines(spellings, self._spellings, candidates, WIDTH)
-        for query, rows in enumerate(candidates):
-            vector_cosines = np.einsum("ij,j->i", self._vectors[rows], vectors[query])
-            shares = np.where(vector_cosines != 0, self._meaning, 0.0)
-            similarities[query] += shares * (vector_cosines - similarities[query])
-        return np.where(candidates == NO_ROW, 0, np.minimum(similarities, 1))
+        pairs = _distinct_pairs(np.column_stack(shortlists))
+        similarities, evidence = self._scores(encoded, pairs)
+        evidence[fingerprints[pairs.left] == self._fingerprints[pairs.right]] = np.inf
 
-    def _encode(self, texts: pa.Array) -> tuple[Sparse, Array]:
-        """Return the texts' TF-IDF rows and their vectors, all of length 1."""
-        vectors = self._model.weighted(self._model.tokens(texts))
-        return spelled(texts, self._idf), unit(vectors)
+        order = np.lexsort([-evidence, -similarities, pairs.left])  # Then the earlier row wins.
+        order = order[similarities[order] > 0]
+        counts = np.bincount(pairs.left[order], minlength=len(queries))
+        best = order[runs(0, counts) < k]
+        rows = Ragged.from_lengths(np.minimum(counts, k), pairs.right[best])
+        return Matches(rows, similarities[best], evidence[best].astype(np.float32))
 
-    def _encode_in_batches(self, texts: pa.Array) -> tuple[Sparse, Array]:
-        spellings = []
-        vectors = np.zeros((len(texts), self._model.dim), np.float32)
-        for span in batches(texts, len(texts)):
-            batch_spellings, batch_vectors = self._encode(texts[span])
-            spellings.append(batch_spellings)
-            vectors[span] = batch_vectors
-        return sparse.stacked(spellings), vectors
+    def _scores(self, queries: Encoded, pairs: Pairs) -> Scores:
+        similarity = self._similarity
+        of_values = similarity.of_values(queries, self._encoded, pairs)
+        is_compared = queries.has_value[pairs.left] & self._has_value[pairs.right]
+        # No record can give more evidence than the query asks for.
+        asked = similarity.weight_of(queries.has_value)
+        enough = np.where(asked > 0, np.minimum(asked, similarity.enough), np.inf)
+        return similarity.of_records(of_values, is_compared, enough[pairs.left])
 
-    def _vectors_at(self, rows: Array) -> Array:
-        vectors: Array = self._vectors[rows]
-        return vectors
+    def _identical(self, fingerprints: Array) -> Array:
+        """Return the first row that is identical to each query, which a shortlist could miss."""
+        places = find_sorted(self._sorted_fingerprints, fingerprints)
+        rows = np.full(len(places), NO_ROW)
+        rows[places >= 0] = self._rows_by_fingerprint[places[places >= 0]]
+        return rows
+
+    def _by_spelling(self, encoded: Encoded, ranges: Array, k: int) -> Array:
+        queries = Queries(
+            spellings=encoded.spellings,
+            rows=np.arange(len(ranges)),
+            ranges=ranges,
+            column_weights=self._similarity.column_weights,
+            idf=self._similarity.idf,
+        )
+        size = k + _SHORTLIST
+        return shortlist(queries, self._postings, self._has_any_value, size=size, budget=_POSTINGS)
+
+    def _by_meaning(self, encoded: Encoded, ranges: Array, k: int) -> Array:
+        size = k + round(_SHORTLIST * self._similarity.meaning)
+        directions = self._similarity.directions(encoded.vectors)
+        found = np.full((len(ranges), size), NO_ROW)
+        for first, stop in np.unique(ranges[ranges[:, 1] > 0], axis=0):
+            asking = np.flatnonzero(ranges[:, 1] == stop)
+            found[asking] = self._nearest_in(range(first, stop), directions[asking], size)
+        return found
+
+    def _nearest_in(self, rows: range, queries: Array, size: int) -> Array:
+        directions = partial(self._directions_from, rows.start)
+        # Few rows make one cluster, so that a query is compared with every vector.
+        cluster_count = math.isqrt(len(rows)) if len(rows) > 4 * _COMPARED else 1
+        if rows not in self._clusters:
+            self._clusters[rows] = Clusters.fit(directions, len(rows), cluster_count)
+
+        probes = min(math.ceil(cluster_count * _COMPARED / len(rows)), cluster_count)
+        nearest = self._clusters[rows].search(directions, queries, size, probes).rows
+        return np.where(nearest == NO_ROW, NO_ROW, rows.start + nearest)
+
+    def _directions_from(self, first_row: int, rows: Array) -> Array:
+        return self._similarity.directions(self._encoded.vectors[first_row + rows])
 
 
-def batches(texts: pa.Array, most: int) -> Iterator[slice]:
-    """Cut texts into batches of at most `most` texts and about `_BATCH_BYTES` bytes.
-
-    No texts give one empty batch, so that a caller always has results to concatenate.
-    """
-    byte_starts = to_bytes(texts).starts
-    start = 0
-    while True:
-        stop_by_size = int(np.searchsorted(byte_starts, byte_starts[start] + _BATCH_BYTES))
-        stop = min(stop_by_size, start + most, len(texts))
-        yield slice(start, stop)
-        if stop == len(texts):
-            return
-        start = stop
+def _distinct_pairs(candidates: Array) -> Pairs:
+    """Pair each query with its candidates, in ascending order. One may be on several shortlists."""
+    candidates = np.sort(candidates)
+    is_new = candidates != NO_ROW
+    is_new[:, 1:] &= candidates[:, 1:] != candidates[:, :-1]
+    queries = np.repeat(np.arange(len(candidates)), is_new.sum(axis=1))
+    return Pairs(queries, candidates[is_new].astype(np.int64))

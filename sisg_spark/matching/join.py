@@ -1,25 +1,25 @@
 """The fuzzy join, as Spark runs it.
 
-The distinct texts of the right side are cut into shards that one task can index. The distinct
-texts of the left side are cut into blocks, and there is a task for each pair of a shard and a
-block. The rows themselves never leave the JVM: they are joined back by their text.
+The distinct records of the right side are cut into shards that one task can index. A left record
+goes to the shards that hold its key. Those of one shard are cut into blocks, and each block is a
+task. The rows themselves never leave the JVM: they are joined back by their records.
 """
 
 import math
 from functools import partial
+from itertools import accumulate
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from sisg_spark.matching.join_tasks import LEFT, RIGHT, best_pairs, text_statistics
-from sisg_spark.matching.tfidf import inverse_frequencies
-from sisg_spark.spark.cluster import cluster_of
+from sisg_spark.matching.frames import Sizes, weights_of
+from sisg_spark.matching.join_tasks import LEFT, RIGHT, SCHEMA, best_pairs
+from sisg_spark.spark.cluster import Cluster, cluster_of
 from sisg_spark.spark.tasks import streamed
 from sisg_spark.vectors.served import ServedModel
 
-_SHARD_BYTES = 10 << 20  # A shard's index takes about 60 times as much memory as its text.
-_MAX_COUNTING_TASKS = 32  # Each of them sends the driver up to 25 MB.
-_PAIRS_SCHEMA = "text binary, best array<struct<cost: float, found: binary>>"
+_SHARD_SIZE = 24 << 20  # A shard's index takes about 25 times as much memory as this.
+_PIECES_PER_SHARD = 4  # Keys are cut this finely, so that hashing them fills the shards evenly.
 
 
 def fuzzy_join(
@@ -27,81 +27,106 @@ def fuzzy_join(
     left: DataFrame,
     right: DataFrame,
     *,
+    columns: int,
     k: int,
     min_similarity: float,
     meaning: float,
 ) -> DataFrame:
-    """Join rows of (left, text) to rows of (right, text). Return left, right, similarity, rank."""
+    """Join two frames of records, whose structs are `left` and `right`."""
+    cluster = cluster_of(left.sparkSession)
+    left_records = _distinct_records(left, LEFT)
+    right_records = _distinct_records(right, RIGHT)
+    weights = weights_of(cluster, "match", left_records.union(right_records), columns)
+
+    search = partial(streamed, partial(best_pairs, model, weights, k, meaning))
+    best_by_shard = _in_tasks(cluster, left_records, right_records).mapInArrow(search, SCHEMA)
+    from_all_shards = F.sort_array(F.flatten(F.collect_list("best")))
+    best = best_by_shard.groupBy("record").agg(F.slice(from_all_shards, 1, k).alias("best"))
+
     similarity = -F.col("cost")
-    pairs = _best_texts(model, left, right, k, meaning).where(similarity >= min_similarity)
-
-    # Several right rows may have the same text. They are numbered in a repeatable order, and no
-    # more than `k` of them can be needed.
-    same_text = Window.partitionBy("text").orderBy(F.col("right").cast("string"))
-    duplicate = F.row_number().over(same_text).alias("duplicate")
-    numbered = right.select("right", F.col("text").alias("found"), duplicate)
-    candidates = pairs.join(numbered.where(F.col("duplicate") <= k), "found")
-
-    best_first = Window.partitionBy("text").orderBy("cost", "found", "duplicate")
-    ranked = candidates.withColumn("rank", F.row_number().over(best_first))
-    matches = left.join(ranked.where(F.col("rank") <= k), "text")
+    least = F.lit(min_similarity).cast("float")  # as a similarity is rounded
+    pairs = best.select("record", F.inline("best")).where(similarity >= least)
+    matches = left.join(_ranked(pairs, right, k), "record")
     return matches.select("left", "right", similarity.alias("similarity"), "rank")
 
 
-def _best_texts(
-    model: ServedModel, left: DataFrame, right: DataFrame, k: int, meaning: float
-) -> DataFrame:
-    """Return (text, cost, found) for the `k` best right texts of each left one.
-
-    The cost is the similarity negated, so that one ascending sort puts the best match first and
-    breaks ties by the text that was found.
-    """
-    cluster = cluster_of(left.sparkSession)
-    left_texts = _distinct_texts(left, LEFT)
-    right_texts = _distinct_texts(right, RIGHT)
-
-    all_texts = left_texts.union(right_texts).coalesce(min(cluster.slots, _MAX_COUNTING_TASKS))
-    statistics = cluster.reduce("match: count the n-grams", all_texts, text_statistics)
-    idf = inverse_frequencies([part.frequencies for part in statistics])
-    right_bytes = sum(part.right_bytes for part in statistics)
-
-    shards = max(math.ceil(right_bytes / _SHARD_BYTES), 1)
-    blocks = math.ceil(cluster.slots / shards)  # This gives every slot of the cluster a task.
-    keys = cluster.partition_keys("match: plan", shards * blocks)
-
-    # A left text belongs to one block and goes to every shard. A right text does the opposite.
-    left_texts = _to_tasks(left_texts, keys, blocks, shard=_every(shards), block=_hashed(blocks))
-    right_texts = _to_tasks(right_texts, keys, blocks, shard=_hashed(shards), block=_every(blocks))
-    tasks = left_texts.union(right_texts).repartition(len(keys), "key")
-    tasks = tasks.sortWithinPartitions("side", "text")
-
-    search = partial(best_pairs, model, idf, k, meaning)
-    best_by_shard = tasks.mapInArrow(partial(streamed, search), _PAIRS_SCHEMA)
-
-    from_all_shards = F.sort_array(F.flatten(F.collect_list("best")))
-    best = best_by_shard.groupBy("text").agg(F.slice(from_all_shards, 1, k).alias("best"))
-    return best.select("text", F.inline("best"))
+def _distinct_records(rows: DataFrame, side: int) -> DataFrame:
+    return rows.select("record", "key", "size").distinct().withColumn("side", F.lit(side))
 
 
-def _distinct_texts(rows: DataFrame, side: int) -> DataFrame:
-    return rows.select("text").distinct().withColumn("side", F.lit(side))
+def _ranked(pairs: DataFrame, right: DataFrame, k: int) -> DataFrame:
+    """Replace the records that were found by their rows, and keep the best `k` of those."""
+    # Several right rows may have the same record. They are numbered in a repeatable order, and no
+    # more than `k` of them can be needed.
+    same_record = Window.partitionBy("record").orderBy(F.col("right").cast("string"))
+    duplicate = F.row_number().over(same_record).alias("duplicate")
+    numbered = right.select("right", F.col("record").alias("found"), duplicate)
+    candidates = pairs.join(numbered.where(F.col("duplicate") <= k), "found")
+
+    best_first = Window.partitionBy("record").orderBy("cost", "doubt", "found", "duplicate")
+    ranked = candidates.withColumn("rank", F.row_number().over(best_first))
+    return ranked.where(F.col("rank") <= k)
 
 
-def _to_tasks(
-    texts: DataFrame, keys: list[int], blocks: int, *, shard: Column, block: Column
-) -> DataFrame:
-    """Return (side, text, key), where the key sends a row to the task of its shard and block."""
-    texts = texts.withColumn("shard", shard).withColumn("block", block)
-    task = F.col("shard") * blocks + F.col("block")
-    key = F.array(*map(F.lit, keys))[task]
-    return texts.select("side", "text", key.cast("long").alias("key"))
+def _in_tasks(cluster: Cluster, left: DataFrame, right: DataFrame) -> DataFrame:
+    """Return (side, record), with a sorted partition for each block of each shard."""
+    piece_size = math.ceil(_SHARD_SIZE / _PIECES_PER_SHARD)
+    sizes = Sizes.of(right, large=piece_size)
+    shards = max(math.ceil(sizes.total / _SHARD_SIZE), 1)
+
+    # A left record goes to every shard of its key, and to one block there. A right record does
+    # the opposite.
+    first_shard = F.pmod("key", F.lit(shards))
+    shards_of_key = _shards_of_key(sizes, piece_size, shards)
+    left = _numbered(left, "shard", first_shard, _every(shards_of_key), shards)
+    right = _numbered(right, "shard", first_shard, _hashed(shards_of_key), shards)
+
+    blocks = _blocks_by_shard(left, shards, cluster.slots)
+    first_task = _item([0, *accumulate(blocks)], "shard")
+    blocks_of_shard = _item(blocks, "shard")
+    left = _numbered(left, "task", first_task, _hashed(blocks_of_shard), sum(blocks))
+    right = _numbered(right, "task", first_task, _every(blocks_of_shard), sum(blocks))
+
+    partition_keys = cluster.partition_keys("match: plan", sum(blocks))
+    partition_key = _item(partition_keys, "task").cast("long").alias("partition_key")
+    tasks = left.union(right).select("side", "record", partition_key)
+    return tasks.repartition(sum(blocks), "partition_key").sortWithinPartitions("side", "record")
 
 
-def _hashed(count: int) -> Column:
-    """One number below `count`, chosen by the text."""
-    return F.pmod(F.xxhash64("text"), F.lit(count)).cast("int")
+def _shards_of_key(sizes: Sizes, piece_size: int, shards: int) -> Column:
+    """How many shards a row's key is spread over."""
+    entries = []
+    for key, size in sizes.of_large_keys.items():
+        entries += [F.lit(key).cast("long"), F.lit(min(math.ceil(size / piece_size), shards))]
+    if not entries:
+        return F.lit(1)
+    return F.coalesce(F.create_map(*entries)[F.col("key")], F.lit(1))
 
 
-def _every(count: int) -> Column:
+def _blocks_by_shard(left: DataFrame, shards: int, slots: int) -> list[int]:
+    """Share the cluster's slots among the shards, by how many left records each must search for."""
+    if shards == 1:
+        return [slots]
+    loads: dict[int, int] = dict(left.groupBy("shard").count().collect())
+    total = max(sum(loads.values()), 1)
+    return [math.ceil(slots * loads.get(shard, 1) / total) for shard in range(shards)]
+
+
+def _numbered(rows: DataFrame, name: str, first: Column, offset: Column, count: int) -> DataFrame:
+    """Add the column `name`, which is `first` + `offset`, wrapped around at `count`."""
+    rows = rows.withColumn("offset", offset)
+    return rows.withColumn(name, ((first + F.col("offset")) % count).cast("int"))
+
+
+def _item(numbers: list[int], position: str) -> Column:
+    return F.array(*map(F.lit, numbers))[F.col(position)]
+
+
+def _hashed(count: Column) -> Column:
+    """One number below `count`, chosen by the record."""
+    return F.pmod(F.xxhash64("record"), count)
+
+
+def _every(count: Column) -> Column:
     """A copy of the row for every number below `count`."""
-    return F.explode(F.sequence(F.lit(0), F.lit(count - 1)))
+    return F.explode(F.sequence(F.lit(0), count - 1))

@@ -1,70 +1,53 @@
-"""What the tasks of the fuzzy join do. Each reads batches with the columns side and text."""
+"""What a task of the fuzzy join does. It reads batches with the columns side and record."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sisg_spark.matching.index import Index, batches
-from sisg_spark.matching.tfidf import Frequencies
-from sisg_spark.ragged import Array
+from sisg_spark.matching.index import Index
+from sisg_spark.matching.similarity import Similarity
+from sisg_spark.matching.weights import Weights
 from sisg_spark.vectors.arguments import list_column
 from sisg_spark.vectors.served import ServedModel
 
-# A task's rows are sorted by side, so all of its right texts come before the first left one.
+# A task's rows are sorted by side, so all of its right records come before the first left one.
 RIGHT = 0
 LEFT = 1
 
-
-class TextStatistics(NamedTuple):
-    frequencies: Frequencies  # of the n-grams on both sides
-    right_bytes: int
-
-
-def text_statistics(rows: Iterable[pa.RecordBatch]) -> TextStatistics:
-    """Count the n-grams of both sides, and the bytes of the right side, in one pass."""
-    right_sizes = []
-
-    def text_batches() -> Iterator[pa.Array]:
-        for batch in rows:
-            right_sizes.append(_texts_on_side(batch, RIGHT).nbytes)
-            texts = batch["text"]
-            for span in batches(texts, len(texts)):
-                yield texts[span]
-
-    frequencies = Frequencies.of(text_batches())
-    return TextStatistics(frequencies, sum(right_sizes))
+# The cost is the similarity negated, and the doubt is the evidence negated. So one ascending sort
+# puts the best match first, and breaks the last ties by the record that was found.
+SCHEMA = "record binary, best array<struct<cost: float, doubt: float, found: binary>>"
 
 
 def best_pairs(
-    model: ServedModel, idf: Array, k: int, meaning: float, rows: Iterable[pa.RecordBatch]
+    model: ServedModel, weights: Weights, k: int, meaning: float, rows: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """Index a task's right texts, and yield the best of them for each left text as it comes."""
+    """Index a task's right records, and yield the best of them for each left record as it comes."""
     right_batches = []
-    right_texts: pa.Array = None
+    right_records: pa.Array = None
     index = None
     for batch in rows:
-        new_right_texts = _texts_on_side(batch, RIGHT)
-        if len(new_right_texts):
-            right_batches.append(new_right_texts)
+        new_right_records = _records_on_side(batch, RIGHT)
+        if len(new_right_records):
+            right_batches.append(new_right_records)
 
-        left_texts = _texts_on_side(batch, LEFT)
-        if not len(left_texts):
+        left_records = _records_on_side(batch, LEFT)
+        if not len(left_records):
             continue
-        if right_batches:  # These are the first left texts, so the right side is complete.
-            right_texts = pa.concat_arrays(right_batches)
+        if right_batches:  # These are the first left records, so the right side is complete.
+            right_records = pa.concat_arrays(right_batches)
             right_batches = []
-            index = Index(right_texts, model.vectors, idf, meaning)
-        if index is None:  # No right text was hashed to this shard.
+            index = Index(right_records, Similarity(model.vectors, weights, meaning))
+        if index is None:  # No right record was hashed to this shard.
             continue
 
-        matches = index.search(left_texts, k)
-        costs = -matches.similarities
-        found = right_texts.take(matches.rows.values)
-        pairs = pa.StructArray.from_arrays([costs, found], ["cost", "found"])
-        yield pa.record_batch({"text": left_texts, "best": list_column(matches.rows.starts, pairs)})
+        matches = index.search(left_records, k)
+        fields = [-matches.similarities, -matches.evidence, right_records.take(matches.rows.values)]
+        pairs = pa.StructArray.from_arrays(fields, ["cost", "doubt", "found"])
+        best = list_column(matches.rows.starts, pairs)
+        yield pa.record_batch({"record": left_records, "best": best})
 
 
-def _texts_on_side(batch: pa.RecordBatch, side: int) -> pa.Array:
-    return batch["text"].filter(pc.equal(batch["side"], side))
+def _records_on_side(batch: pa.RecordBatch, side: int) -> pa.Array:
+    return batch["record"].filter(pc.equal(batch["side"], side))

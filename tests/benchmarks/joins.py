@@ -13,14 +13,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from measuring import BIN, measure
-from tasks import as_matrix, characters
+from measuring import BIN, measure, summary
+from tasks import characters, records_of, similarity_for
 
 import sisg_spark
-from sisg_spark.matching.index import batches
-from sisg_spark.matching.tfidf import Frequencies, inverse_frequencies
-from sisg_spark.vectors.vectors import unit
+from sisg_spark.matching.tfidf import Pairs
 
 START = """
 import sys, sisg_spark
@@ -65,22 +62,16 @@ def phrases(corpus, count):
 
 def exact_scores(model, rows, queries, sample):
     """Return the ten best scores of some queries, over every row."""
-    rows, queries = (pa.array(each, pa.binary()) for each in (rows, queries))
-    distinct = pa.concat_arrays([rows.unique(), queries.unique()])
-    idf = inverse_frequencies(
-        [Frequencies.of(distinct[s] for s in batches(distinct, len(distinct)))]
-    )
-    asked, best = queries.take(sample), np.zeros((len(sample), 0))
-    spelling, meaning = (
-        as_matrix(asked, idf),
-        unit(model.text_vectors(asked.to_pylist(), "weighted")),
-    )
-    used = np.unique(spelling.indices)
-    for some in (rows[at : at + 50_000] for at in range(0, len(rows), 50_000)):
-        cosines = meaning @ unit(model.text_vectors(some.to_pylist(), "weighted")).T
-        scores = (as_matrix(some, idf)[:, used] @ spelling[:, used].T.toarray()).T
-        scores += 0.1 * (cosines != 0) * (cosines - scores)
-        best = -np.partition(-np.hstack([best, scores]), range(10))[:, :10]
+    rows, queries = records_of(rows), records_of(queries)
+    similarity = similarity_for(model, rows, queries, meaning=0.1)
+    asked = similarity.encode(queries.take(sample))
+    best = np.zeros((len(sample), 0))
+    for start in range(0, len(rows), 10_000):
+        some = rows[start : start + 10_000]
+        pairs = Pairs(*np.indices((len(sample), len(some))).reshape(2, -1))
+        scores = similarity.of_values(asked, similarity.encode(some), pairs)
+        best = np.hstack([best, scores.reshape(len(sample), -1)])
+        best = -np.partition(-best, range(10))[:, :10]
     return best
 
 
@@ -97,9 +88,9 @@ def main(options, folder):
         return measure(BIN / "spark-submit", *spark, folder / "job.py", options.model, folder)
 
     ours = submit(OURS)
-    print(f"match: {ours.seconds:.0f} s, {ours.gigabytes:.1f} GB", flush=True)
+    print(f"match: {summary(ours)}", flush=True)
     found = pd.read_parquet(folder / "out")
-    sample = np.arange(0, len(queries), len(queries) // 500)
+    sample = np.arange(0, len(queries), len(queries) // 200)
     scores = found.pivot(index="id", columns="rank", values="similarity").reindex(sample).to_numpy()
     exact = exact_scores(sisg_spark.load(options.model), rows, queries, sample)
     print(f"the exact best: {np.mean(scores[:, 0] > exact[:, 0] - 1e-4):.1%};", end=" ")

@@ -22,24 +22,38 @@ class Measured(NamedTuple):
     seconds: float
     gigabytes: float  # the peak of the processes' summed resident sets, shared pages and all
     output: str
+    cpu_seconds: float  # of all the processes
+    python_gigabytes: float  # the peak of the largest process that is not a JVM
 
 
 def measure(*command):
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         started, peak = time.perf_counter(), 0
         process = psutil.Popen([str(part) for part in command], stdout=log, stderr=log)
+        python_peak, cpu_by_process = 0, {}
         ended = threading.Event()
         threading.Thread(target=lambda: (process.wait(), ended.set())).start()
         while not ended.wait(0.5):  # looking more often would take time from the command
             with contextlib.suppress(psutil.NoSuchProcess):
                 tree = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(_resident(member) for member in tree))
+                for member in tree:
+                    cpu_by_process[member.pid] = sum(member.cpu_times()[:2])
+                    if not member.exe().endswith("/java"):
+                        python_peak = max(python_peak, _resident(member))
         seconds = time.perf_counter() - started
         log.seek(0)
         output = log.read()
     if process.returncode:
         raise subprocess.SubprocessError(f"{command} failed:\n{output[-3000:]}")
-    return Measured(seconds, peak / 1e9, output)
+    return Measured(seconds, peak / 1e9, output, sum(cpu_by_process.values()), python_peak / 1e9)
+
+
+def summary(measured):
+    return (
+        f"{measured.seconds:.0f} s, {measured.cpu_seconds:.0f} s of CPU, "
+        f"{measured.gigabytes:.1f} GB in all, {measured.python_gigabytes:.2f} GB in one Python"
+    )
 
 
 def train(corpus, output, *flags, master="local[2]", spark=()):

@@ -18,7 +18,10 @@ from sklearn.linear_model import LogisticRegression
 
 import sisg_spark
 from sisg_spark.matching.index import Index
-from sisg_spark.matching.tfidf import Frequencies, inverse_frequencies, spelled
+from sisg_spark.matching.records import of_texts
+from sisg_spark.matching.similarity import Similarity
+from sisg_spark.matching.tfidf import Pairs
+from sisg_spark.matching.weights import Frequencies, Weights
 from sisg_spark.vectors.vectors import unit
 
 
@@ -26,11 +29,19 @@ def characters():
     return TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True)
 
 
+def records_of(texts):
+    return of_texts(pa.array(list(texts)))
+
+
+def similarity_for(model, left, right, meaning):
+    weights = Weights.of([Frequencies.of([left.unique(), right.unique()], columns=1)], columns=1)
+    return Similarity(model._vectors, weights, meaning)
+
+
 def best_rows(model, queries, rows, meaning):
     """What `match` gives, without Spark."""
-    queries, rows = (pa.array(list(each), pa.binary()) for each in (queries, rows))
-    idf = inverse_frequencies([Frequencies.of([queries.unique(), rows.unique()])])
-    found, _ = Index(rows, model._vectors, idf, meaning).search(queries, 1)
+    queries, rows = records_of(queries), records_of(rows)
+    found = Index(rows, similarity_for(model, queries, rows, meaning)).search(queries, 1).rows
     return np.where(found.lengths, found.values.take(found.starts[:-1], mode="clip"), -1)
 
 
@@ -71,21 +82,16 @@ def sentences(model, options):
     for pooling in ("mean", "weighted"):
         a, b = (unit(model.text_vectors(pairs[side], pooling)) for side in (0, 1))
         cosines[pooling] = (a * b).sum(axis=1)
-    cosines["match's mix"] = 0.1 * cosines["weighted"] + 0.9 * spelling_cosines(pairs[0], pairs[1])
+    cosines["match's mix"] = similarities(model, pairs[0], pairs[1])
     report("STS-B", {key: spearmanr(found, pairs[2])[0] for key, found in cosines.items()})
 
 
-def as_matrix(texts, idf):
-    from scipy.sparse import csr_array
-
-    starts, columns, values = spelled(texts, idf.astype(np.float32))
-    return csr_array((values, columns, starts), (len(texts), len(idf)))
-
-
-def spelling_cosines(left, right):
-    left, right = (pa.array(list(each), pa.binary()) for each in (left, right))
-    idf = inverse_frequencies([Frequencies.of([left.unique(), right.unique()])])
-    return (as_matrix(left, idf) * as_matrix(right, idf)).sum(axis=1)
+def similarities(model, left, right):
+    left, right = records_of(left), records_of(right)
+    similarity = similarity_for(model, left, right, meaning=0.1)
+    rows = np.arange(len(left))
+    encoded = similarity.encode(left), similarity.encode(right)
+    return similarity.of_values(*encoded, Pairs(rows, rows))[:, 0]
 
 
 def intents(model, options):

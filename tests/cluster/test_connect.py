@@ -122,6 +122,11 @@ def test_everything_works_over_the_connect_of_spark_35(corpus, tmp_path_factory,
     submit = OLD_SPARK / "spark-submit"
     with connect_server(folder, submit, "--driver-class-path", jars[0], env=env) as url:
         done = run(python, "-c", PROGRAM, url, corpus, tmp_path, env=NO_JAVA)
+        tests = [
+            PROJECT / "tests/matching" / name for name in ("test_join.py", "test_duplicates.py")
+        ]
+        matched = run(python, "-m", "pytest", *tests, f"--connect={url}")
     assert done.code == 0, done.err
+    assert matched.code == 0, matched.out
     model = sisg_spark.load(tmp_path / "model")
     assert done.out.split() == ["8", str(len(model.words)), model.nearest("celo", 1)[0][0], "2"]

@@ -5,16 +5,17 @@ import pytest
 
 from sisg_spark import UsageError
 from sisg_spark.matching.catalogue import Catalogue
-from sisg_spark.matching.join_tasks import LEFT, RIGHT, best_pairs, text_statistics
-from sisg_spark.matching.tfidf import inverse_frequencies
+from sisg_spark.matching.join_tasks import LEFT, RIGHT, best_pairs
+from sisg_spark.matching.weights import Frequencies, Weights
 from sisg_spark.vectors.served import ServedModel
+from tests.support.records import packed
 
 ROWS = [
-    (RIGHT, b"cello bow"),
-    (RIGHT, b"ferry"),
-    (RIGHT, b"onion skillet"),
-    (LEFT, b"celo"),
-    (LEFT, b"skilet"),
+    (RIGHT, "cello bow"),
+    (RIGHT, "ferry"),
+    (RIGHT, "onion skillet"),
+    (LEFT, "celo"),
+    (LEFT, "skilet"),
 ]
 
 
@@ -26,15 +27,15 @@ def served(model):
 def in_batches(rows, size):
     sides = [side for side, _ in rows]
     texts = [text for _, text in rows]
-    return pa.table({"side": sides, "text": texts}).to_batches(size)
+    return pa.table({"side": sides, "record": packed(texts)}).to_batches(size)
 
 
 def best_matches(served, batches):
-    idf = inverse_frequencies([text_statistics(batches).frequencies])
+    weights = Weights.of([Frequencies.of([batch["record"] for batch in batches], 1)], 1)
     matches = {}
-    for batch in best_pairs(served, idf, 1, 0.1, batches):
+    for batch in best_pairs(served, weights, 1, 0.1, batches):
         for row in batch.to_pylist():
-            matches[row["text"]] = [pair["found"] for pair in row["best"]]
+            matches[row["record"][1:]] = [pair["found"][1:] for pair in row["best"]]
     return matches
 
 
