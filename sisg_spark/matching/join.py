@@ -100,7 +100,7 @@ def _shards_of_key(sizes: Sizes, piece_size: int, shards: int) -> Column:
         entries += [F.lit(key).cast("long"), F.lit(min(math.ceil(size / piece_size), shards))]
     if not entries:
         return F.lit(1)
-    return F.coalesce(F.create_map(*entries)[F.col("key")], F.lit(1))
+    return F.coalesce(F.try_element_at(F.create_map(*entries), "key"), F.lit(1))
 
 
 def _blocks_by_shard(left: DataFrame, shards: int, slots: int) -> list[int]:
@@ -119,7 +119,7 @@ def _numbered(rows: DataFrame, name: str, first: Column, offset: Column, count: 
 
 
 def _item(numbers: list[int], position: str) -> Column:
-    return F.array(*map(F.lit, numbers))[F.col(position)]
+    return F.get(F.array(*map(F.lit, numbers)), position)
 
 
 def _hashed(count: Column) -> Column:
