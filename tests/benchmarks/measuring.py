@@ -38,9 +38,10 @@ def measure(*command):
                 tree = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(_resident(member) for member in tree))
                 for member in tree:
-                    cpu_by_process[member.pid] = sum(member.cpu_times()[:2])
-                    if not member.exe().endswith("/java"):
-                        python_peak = max(python_peak, _resident(member))
+                    with contextlib.suppress(psutil.Error):  # it has just ended
+                        cpu_by_process[member.pid] = sum(member.cpu_times()[:2])
+                        if not member.exe().endswith("/java"):
+                            python_peak = max(python_peak, _resident(member))
         seconds = time.perf_counter() - started
         log.seek(0)
         output = log.read()
