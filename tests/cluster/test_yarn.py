@@ -7,7 +7,7 @@ import pytest
 from hdfs_native import Client
 
 import sisg_spark
-from tests.support.commands import conf, finish, flags_of, kill_tree, start, wait_for
+from tests.support.commands import conf, finish, flags_of, kill_tree, run, start, wait_for
 from tests.support.events import description_of, event_log_settings, events
 from tests.support.job import SETTINGS
 from tests.support.recipes import recipe
@@ -95,3 +95,21 @@ def test_yarn_cluster_mode_on_hdfs_survives_a_node_lost_in_mid_round(
     assert "Resuming" not in driver
     assert sisg_spark.load(f"{yarn.url}/cluster/words").version == job.version
     assert names(hdfs, "/cluster") == ["words"]
+
+
+@pytest.mark.extended
+def test_a_classifier_of_chinese_text_trains_from_the_packed_job(yarn, hdfs, packed_job):
+    lines = ["text,team"] + ["我的银行卡被吞了,cards", "贷款的利率太高了,loans"] * 50
+    with hdfs.create("/data/tickets.csv") as file:
+        file.write("\n".join(lines).encode())
+    options, job, _ = recipe("Cluster mode")
+    flags = ["--input", "/data/tickets.csv", "--label", "team", "--output", "/classifier/router"]
+    command = [*options, *SMALL_EXECUTORS, "--num-executors", "2", job, *flags]
+    done = run("spark-submit", *command, env=yarn.env, cwd=packed_job.parent)
+    assert done.code == 0, done.err[-2000:] + yarn.logs(yarn.applications()[-1])[0]
+    model = sisg_spark.load(f"{yarn.url}/classifier/router")
+    assert "利率" in model.tokens("贷款的利率太高了")
+    assert [found[0][0] for found in model.predict(["利率是多少", "银行卡丢了"])] == [
+        "loans",
+        "cards",
+    ]

@@ -141,6 +141,7 @@ def test_evaluate_goes_on_without_the_loss(run_small, large_model):
         ("report MODEL --output a.html", "numba and jinja2"),
         ("publish MODEL --to root", "numba"),
         ("drift MODEL MODEL", "numba"),
+        ("predict MODEL cello", "numba"),
         (
             "pack --output packed",
             "packaging, numba, pandas, obstore, botocore, hdfs_native and icu4py",

@@ -11,6 +11,7 @@ import json
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -23,13 +24,19 @@ from tests.support.executors import Loop
 
 SETTINGS = {"dim": 4, "epochs": 2, "buckets": 300, "frequent_threshold": 0, "threads": 1}
 WORDS = ["cello", "Celloo", "привет", "1.5l", ""]
+CLASSIFIER_SETTINGS = {"supervised": True, "word_ngrams": 2, "minn": 3, "maxn": 4, "lr": 0.5}
+CLASSIFIER_SETTINGS |= {"buckets": 300, "epochs": 2, "rounds_per_epoch": 1, "threads": 1}
+TEXTS = ["The cello, and the piano", "buttery onions", "привет", ""]
+REWRITTEN = "Işık in New York, 苹果手机"
 
 
 def record(folder, scratch):
     corpus = texts.write(folder / "corpus.txt", texts.lines(200))
     model = folder / "model"
     train(corpus, model)
-    record_checkpoint(corpus, folder / "checkpoint", scratch)
+    record_checkpoint(partial(train, corpus), folder / "checkpoint", scratch)
+    record_classifier(folder / "classifier", scratch)
+    record_rewriting(folder / "rewriting", scratch)
     published = record_root(corpus, model, folder / "root", scratch)
 
     vectors = {}
@@ -40,7 +47,38 @@ def record(folder, scratch):
     (folder / "expected.json").write_text(json.dumps({"vectors": vectors, "loss": loss}) + "\n")
 
 
-def record_checkpoint(corpus, checkpoint_folder, scratch):
+def record_classifier(folder, scratch):
+    folder.mkdir()
+    rows = texts.write_labelled(folder / "rows.txt", texts.labelled(100, rare_words=0))
+
+    def train_classifier(output):
+        Loop().train(rows, output, sisg_spark.Settings(**CLASSIFIER_SETTINGS))
+
+    train_classifier(folder / "model")
+    record_checkpoint(train_classifier, folder / "checkpoint", scratch / "classifier")
+    predictions = sisg_spark.load(folder / "model").predict(TEXTS, k=2)
+    (folder / "predictions.json").write_text(json.dumps(predictions) + "\n")
+
+
+def record_rewriting(folder, scratch):
+    """Store an updated model that has phrases, Turkish casing and Chinese n-grams."""
+    folder.mkdir()
+
+    def text(seed):
+        lines = [x.replace("piano", "New York") for x in texts.lines(200, seed)]
+        lines = [x.replace("ferry", "ılık Işık").replace("onion", "苹果手机") for x in lines]
+        return texts.write(scratch / f"text-{seed}.txt", lines)
+
+    train(text(0), scratch / "first", phrases=True)
+    Loop().train(
+        text(1), folder / "model", sisg_spark.Settings(update=scratch / "first", threads=1)
+    )
+    model = sisg_spark.load(folder / "model")
+    answers = {"tokens": model.tokens(REWRITTEN), "vectors": model.vectors(WORDS).tolist()}
+    (folder / "answers.json").write_text(json.dumps(answers) + "\n")
+
+
+def record_checkpoint(train_into, checkpoint_folder, scratch):
     """Store the work folder of a run that failed after the first of its two rounds."""
     commit = Workspace.commit
 
@@ -51,7 +89,7 @@ def record_checkpoint(corpus, checkpoint_folder, scratch):
 
     failing = patch.object(Workspace, "commit", commit_and_fail)
     with failing, contextlib.suppress(sisg_spark.TransientError):
-        train(corpus, scratch / "unfinished")
+        train_into(scratch / "unfinished")
     shutil.copytree(scratch / "unfinished.sisg-work" / "rounds", checkpoint_folder)
 
 

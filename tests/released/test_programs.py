@@ -8,6 +8,8 @@ comment `extended` leaves the program to `make test-extended`.
 
 import ast
 import bz2
+import gzip
+import json
 import os
 import re
 import shutil
@@ -55,16 +57,27 @@ def lines(count, seed=0):
 
 
 def write_texts(folder):
-    for name in ("text", "today", "reviews"):
+    for name in ("text", "today", "reviews", "logs"):
         (folder / name).mkdir()
     for name in ("corpus.txt", "text/part.txt"):
         texts.write(folder / name, lines(30_000))
     today = lines(3000, seed=1)
-    for name in ("today.txt", "today/part.txt"):
+    for name in ("today.txt", "today/part.txt", "logs/part.txt"):
         texts.write(folder / name, today)
 
     reviews = pd.DataFrame({"title": today, "body": today[::-1], "lang": "en", "stars": 4})
+    reviews["comment"] = reviews["body"]
     reviews.to_csv(folder / "reviews" / "part.csv", index=False)
+    reviews.to_parquet(folder / "posts.parquet")
+    survey = reviews.rename(columns={"body": "Would you recommend us?"})
+    survey.to_csv(folder / "survey.csv", index=False)
+    old_export = {"encoding": "cp1252", "errors": "ignore", "index": False}
+    reviews[["body"]].to_csv(folder / "old-export.csv", **old_export)
+    texts.write(folder / "chats.jsonl", [json.dumps({"messages": [{"content": x}]}) for x in today])
+    (folder / "archive" / "day=1").mkdir(parents=True)
+    (folder / "archive" / "day=1" / "part-0.gz").write_bytes(
+        gzip.compress("\n".join(today).encode())
+    )
     page = "<page><title>Title</title><ns>0</ns><revision><text>{}</text></revision></page>\n"
     dump = "<mediawiki>\n" + "".join(map(page.format, today)) + "</mediawiki>\n"
     dump_file = folder / "dewiki-latest-pages-articles-multistream.xml.bz2"
@@ -77,14 +90,19 @@ def write_labelled_sets(folder):
     texts.write(folder / "rw.txt", rows)
     texts.write(folder / "questions-words.txt", [": family", "man king woman ferry"])
     texts.write(folder / "typos.txt", ["catt cat", "pianno piano"])
+    for name, seed in (("tickets.csv", 0), ("test.csv", 1)):
+        tickets = [f"{text},{team}" for text, [team] in texts.labelled(seed=seed)]
+        texts.write(folder / name, ["text,team", *tickets])
+    texts.write_labelled(folder / "cooking.train", texts.labelled(several=True))
 
 
 @pytest.fixture(scope="module")
-def users_files(train_here, tmp_path_factory):
+def users_files(train_here, language_identifier, tmp_path_factory):
     """The texts, labelled sets and models that the examples take for granted."""
     folder = tmp_path_factory.mktemp("user")
     write_texts(folder)
     write_labelled_sets(folder)
+    shutil.copy(language_identifier, folder)
     # Few buckets keep an exported .bin small. The rest is as the command would train.
     settings = {"epochs": 5, "frequent_threshold": 1e-4, "buckets": 20_000}
     train_here(folder / "corpus.txt", folder / "older", seed=1, **settings)
@@ -107,12 +125,15 @@ def here(users_files, tmp_path, monkeypatch):
 def variables(spark, here):
     """The variables that the Python examples take for granted."""
     spark.createDataFrame([("catt",)], "query string").createOrReplaceTempView("searches")
-    posts = [(line, float("cat" in line)) for line in lines(300)]
+    posts = [(line, line.replace("piano", "New York"), float("cat" in line)) for line in lines(300)]
+    spark.createDataFrame([("This is it.",)], "text string").createOrReplaceTempView("pages")
+    tickets = [(text, team) for text, [team] in texts.labelled()]
     names = ["Cello bow 4/4", "cello bows 4/4", "Onion skillet", "ferry"]
     return {
         "here": here,  # Spark's JVM keeps the working folder that it started in
         "spark": spark,
-        "posts": spark.createDataFrame(posts, "body string, label double"),
+        "posts": spark.createDataFrame(posts, "body string, text string, label double"),
+        "tickets": spark.createDataFrame(tickets, "text string, team string"),
         "products": spark.createDataFrame(list(enumerate(names)), "id int, name string"),
         "offers": spark.createDataFrame([("onoin skilet",)], "title string"),
         "tokenizer": Tokenizer(inputCol="body", outputCol="tokens"),

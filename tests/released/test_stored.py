@@ -8,9 +8,17 @@ import numpy as np
 import pytest
 
 import sisg_spark
-from tests.released.record import SETTINGS, WORDS, record_with_held_out_text
+from tests.released.record import (
+    CLASSIFIER_SETTINGS,
+    REWRITTEN,
+    SETTINGS,
+    TEXTS,
+    WORDS,
+    record_with_held_out_text,
+)
 from tests.support import texts
 from tests.support.commands import sisg
+from tests.support.executors import Loop
 
 RELEASES = [file.parent for file in sorted(Path(__file__).parent.glob("*/expected.json"))]
 
@@ -72,3 +80,35 @@ def test_its_checkpoint_resumes_to_a_model_as_good_as_its_own(
     flags = ["--against", release / "model", "--held-out", fresh_text, "--json"]
     held_out = json.loads(sisg("evaluate", resumed, *flags).out)["held_out"]
     assert held_out["loss"] == pytest.approx(held_out["against_loss"], rel=0.01)
+
+
+def recorded_since(part):
+    """Return the folder `part` of each release that stored one."""
+    folders = [release / part for release in RELEASES if (release / part).exists()]
+    return pytest.mark.parametrize("folder", folders, ids=lambda folder: folder.parent.name)
+
+
+@recorded_since("classifier")
+def test_its_classifier_gives_the_same_answers_and_resumes(folder, tmp_path):
+    expected = json.loads((folder / "predictions.json").read_text())
+    found = sisg_spark.load(folder / "model").predict(TEXTS, k=2)
+    assert found == [[(x, pytest.approx(p, abs=1e-5)) for x, p in pairs] for pairs in expected]
+
+    shutil.copytree(folder / "checkpoint", tmp_path / "model.sisg-work" / "rounds")
+    settings = sisg_spark.Settings(**CLASSIFIER_SETTINGS)
+    resumed = Loop().train(folder / "rows.txt", tmp_path / "model", settings)
+    assert (
+        resumed.run
+        == json.loads((folder / "checkpoint/checkpoint.json").read_text())["run"]["name"]
+    )
+    [[(label, probability)]] = sisg_spark.load(tmp_path / "model").predict(TEXTS[:1])
+    assert [label, pytest.approx(probability, abs=0.05)] == expected[0][0]
+
+
+@recorded_since("rewriting")
+def test_its_tokenizers_tables_still_apply(folder):
+    expected = json.loads((folder / "answers.json").read_text())
+    model = sisg_spark.load(folder / "model")
+    assert model.tokens(REWRITTEN) == expected["tokens"]
+    np.testing.assert_allclose(model.vectors(WORDS), expected["vectors"], atol=1e-6)
+    assert sisg("info", folder / "model").code == 0  # which reads every table
