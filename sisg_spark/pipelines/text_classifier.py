@@ -54,12 +54,12 @@ class ClassifierModel(ModelStage, ClassifierParams):
         result_type = ClassifierSql.RESULT_TYPES["predict"]
         predict = self._kept().udf(dataset.sparkSession, result_type, StageFunctions.predict)
         kind = self.getOrDefault(self.predictionType)
+        # MLlib's evaluators fail on NULL. They count an empty array, or NaN, as a miss.
         if kind.startswith("array"):
             found = predict(self.getInputCol(), F.lit(_MOST_PREDICTED))
             likely = F.filter(found, lambda each: each["probability"] >= _THRESHOLD)
-            return likely["label"].cast(kind)
+            return F.coalesce(likely["label"].cast(kind), F.array().cast(kind))
         label = F.get(predict(self.getInputCol(), F.lit(1)), 0)["label"].cast(kind)
-        # MLlib's evaluators fail on NULL, and count NaN as a miss.
         return F.coalesce(label, F.lit(float("nan"))) if kind == "double" else label
 
     def _probability(self, dataset: DataFrame) -> Column:

@@ -173,3 +173,4 @@ def test_a_stage_predicts_arrays_of_labels(spark):
     model = TextClassifier(inputCol="text", wordNgrams=1, stepSize=0.5).fit(rows)
     test = spark.createDataFrame([("the cello piano violin butter flour onion",)], "text string")
     assert sorted(model.transform(test).first().prediction) == ["kitchen", "music"]
+    assert model.transform(spark.createDataFrame([(None,)], "text string")).first().prediction == []
