@@ -14,13 +14,13 @@ from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array
 
 _KEPT_WEIGHT = 0.9  # of the rows' summed squared lengths
-_FEWEST_ROWS = 50_000  # A model with no more than these is small already.
+_FEWEST_ROWS = 50_000  # A table with no more than these is small already.
 _FREQUENT_WORDS = 20_000  # They always stay, since an unknown word does not count in the mean.
 
 
 class Pruning(NamedTuple):
     model: StoredModel
-    shortest: float  # the least squared length of a row that stays
+    shortest: dict[str, float]  # for each table, the least squared length of a row that stays
     rules: ClassifierRules  # for the pruned model
 
     @staticmethod
@@ -29,26 +29,39 @@ class Pruning(NamedTuple):
         rules = model.manifest.classifier
         if not rules or rules.is_pruned or model.manifest.levels:
             return None
-        batches = [rows for table in VECTOR_TABLES for rows in map(_lengths, model.read(table))]
-        longest_first = -np.sort(-np.concatenate(batches))
-        weights = np.cumsum(longest_first, dtype=np.float64)
-        kept = max(int(np.searchsorted(weights, _KEPT_WEIGHT * weights[-1])), _FEWEST_ROWS)
-        if kept >= len(longest_first):
+        words, buckets = (_Cut.of(model, table) for table in VECTOR_TABLES)
+        if words.kept_share == buckets.kept_share == 1:
             return None
         if rules.least_known:  # Fewer of a token's n-grams have rows now.
-            rules = replace(rules, least_known=rules.least_known * kept / len(longest_first))
-        return Pruning(model, float(longest_first[kept]), rules)
+            rules = replace(rules, least_known=rules.least_known * buckets.kept_share)
+        return Pruning(model, {"words": words.shortest, "subwords": buckets.shortest}, rules)
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
         """Yield the rows that stay, as `StoredModel.read` does."""
         frequent = _FREQUENT_WORDS if table == "words" else 0
         for batch in self.model.read(table):
-            is_kept = _lengths(batch) >= self.shortest
+            is_kept = _lengths(batch) >= self.shortest[table]
             is_kept[:frequent] = True
             frequent = max(frequent - len(is_kept), 0)
             if is_kept.any():
                 kept = np.flatnonzero(is_kept)
                 yield {name: _taken(column, kept) for name, column in batch.items()}
+
+
+class _Cut(NamedTuple):
+    """Each table has its own, since the rows of words that came from word vectors are longer."""
+
+    shortest: float
+    kept_share: float
+
+    @staticmethod
+    def of(model: StoredModel, table: str) -> "_Cut":
+        if model.manifest.rows(table) <= _FEWEST_ROWS:
+            return _Cut(0, 1)
+        longest_first = -np.sort(-np.concatenate([*map(_lengths, model.read(table))]))
+        weights = np.cumsum(longest_first, dtype=np.float64)
+        kept = max(int(np.searchsorted(weights, _KEPT_WEIGHT * weights[-1])) + 1, _FEWEST_ROWS)
+        return _Cut(float(longest_first[kept - 1]), kept / len(longest_first))
 
 
 def _lengths(batch: dict[str, Any]) -> Array:

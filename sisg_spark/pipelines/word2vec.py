@@ -42,7 +42,9 @@ class SubwordModel(ModelStage, Word2VecParams):
         return self._kept().lookup.nearest(_word_or_vector(word), num)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        if self.getOutputCol() in dataset.columns:
+        if self.getOutputCol().lower() in map(
+            str.lower, dataset.columns
+        ):  # Spark would replace it.
             raise UsageError(f"The output column {self.getOutputCol()} already exists.")
         pooling = self.getOrDefault(self.pooling)
         check_pooling(pooling)

@@ -147,9 +147,14 @@ def test_word_vectors_carry_over_to_words_that_the_rows_lack(
     others = [(word, [topic]) for topic, words in texts.TOPICS.items() for word in words[5:]]
     settings = {"word_ngrams": 1, "lr": 0.5}
     assert precision(train_classifier(rows, **settings), others) == 0
-    assert (
-        precision(train_classifier(rows, warm_start=tmp_path / "words", **settings), others) > 0.9
+    warm = train_classifier(rows, warm_start=tmp_path / "words", **settings)
+    assert precision(warm, others) > 0.9
+
+    assert sisg("compress", warm, "--output", tmp_path / "small").code == 0
+    [whole], [small] = (
+        sisg_spark.load(x).predict(["cello baking"], 2) for x in (warm, tmp_path / "small")
     )
+    assert dict(small) == pytest.approx(dict(whole), abs=0.03)
 
 
 def test_the_model_holds_no_sentence_and_no_word_that_was_seen_once(train_classifier):

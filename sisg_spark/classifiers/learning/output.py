@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from sisg_spark.classifiers.learning.calibration import Assessment
+from sisg_spark.classifiers.learning.pretrained import LENGTH
 from sisg_spark.classifiers.learning.run import Snapshot
 from sisg_spark.classifiers.learning.weight_files import WeightFiles
 from sisg_spark.model.format import StoredFile, write_part
@@ -25,6 +26,7 @@ class ModelWriter(NamedTuple):
     def labels(self, counts: dict[str, int], assessment: Assessment | None) -> list[StoredFile]:
         """The calibration goes into the rows, so that fastText gives the same probabilities."""
         vectors = WeightFiles(self.snapshot, Metrics()).outputs().values[:, :-1].copy()
+        vectors /= self._column_scales
         if assessment:
             vectors *= assessment.scale
             vectors[:, -1] += assessment.shift
@@ -65,9 +67,19 @@ class ModelWriter(NamedTuple):
                 vectors[np.searchsorted(own, numbers[:words])] = values[:words]
                 yield self._words(shard, entries.words.take(own), entries.counts[own], vectors)
             if words < len(numbers) or shard == 0:  # Even an empty table has a readable file.
-                columns = {"bucket": numbers[words:] - run.word_rows, "vector": values[words:]}
+                buckets = numbers[words:] - run.word_rows
+                columns = {"bucket": buckets, "vector": values[words:] * self._column_scales}
                 yield write_part(self.staging, "subwords", shard, columns)
 
+    @property
+    def _column_scales(self) -> Array:
+        """Word vectors are stored as short as the other columns, which compressing would lose."""
+        run = self.snapshot.run
+        scales = np.ones(run.recipe.dim, np.float32)
+        if run.data.pretrained:
+            scales[: run.data.pretrained.dim] = 1 / LENGTH
+        return scales
+
     def _words(self, number: int, words: pa.Array, counts: Array, vectors: Array) -> StoredFile:
-        columns = {"word": words, "count": counts, "vector": vectors}
+        columns = {"word": words, "count": counts, "vector": vectors * self._column_scales}
         return write_part(self.staging, "words", number, columns)

@@ -14,11 +14,11 @@ from sisg_spark.classifiers.learning.features import Entries, WordRows
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array, steps
 from sisg_spark.text.lexicon import UNKNOWN, Lexicon
-from sisg_spark.vectors.vectors import Vectors, unit
+from sisg_spark.vectors.vectors import Vectors
 
 _MOST_WORDS = 200_000
 _WORD_BATCH = 1 << 14
-_LENGTH = 100.0  # of a word's vector, if each word had one row
+LENGTH = 50.0  # by which a word's weighted vector is multiplied, if each word has one row
 
 
 class Pretrained(NamedTuple):
@@ -36,9 +36,11 @@ class Pretrained(NamedTuple):
     def rows(self, words: pa.Array, entries: Entries, word_rows: WordRows) -> Array:
         """Return the words' vectors, long enough to count among their n-grams' rows."""
         words_a_text = entries.counts[1:].sum() / entries.counts[0]
-        length = _LENGTH * word_rows.rows_a_text / words_a_text
-        rows: Array = np.float32(length) * unit(Vectors.of(self.model).of_words(words))
-        return rows
+        length = LENGTH * word_rows.rows_a_text / words_a_text
+        vectors = Vectors.of(self.model)
+        rows: Array = vectors.of_words(words)
+        vectors.weigh(rows, vectors.lexicon.find(words))  # Frequent words count less.
+        return np.float32(length) * rows
 
     def other_words(self, entries: Entries) -> Iterator[pa.Array]:
         """Yield, in batches, the words that are taken over although training has not met them."""
