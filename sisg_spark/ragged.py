@@ -54,6 +54,14 @@ def divide(span: range, parts: int) -> list[range]:
     return [range(start, stop) for start, stop in pairwise(edges)]
 
 
+def batches(items: Array, sizes: Array, limit: int) -> Iterator[Array]:
+    """Cut `items` into batches whose sizes add up to about `limit`."""
+    batch_numbers = np.cumsum(sizes) // limit
+    starts = np.flatnonzero(np.diff(batch_numbers, prepend=-1))
+    for start, stop in pairwise([*starts.tolist(), len(items)]):
+        yield items[start:stop]
+
+
 def deal(items: list[Item], most_parts: int) -> list[list[Item]]:
     """Give the items to the parts in turn, as cards are dealt. No part is empty."""
     return [items[first::most_parts] for first in range(min(most_parts, len(items)))]

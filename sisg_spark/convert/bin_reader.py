@@ -12,7 +12,7 @@ from sisg_spark.model.format import PART_FLOATS, empty_subwords
 from sisg_spark.ragged import Array, Ragged, steps
 from sisg_spark.text.inline_labels import END_OF_SENTENCE
 from sisg_spark.text.ngrams import Subwords
-from sisg_spark.vectors.vectors import row_means
+from sisg_spark.vectors.row_sums import row_means
 
 # A word's vector needs rows from all over the buckets, which may not fit in memory. So the words
 # are taken in groups of at most this size, and each group makes one pass over the buckets.

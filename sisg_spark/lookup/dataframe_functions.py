@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from sisg_spark.lookup.model_functions import ColumnOrName, ModelFunctions, count_column
 from sisg_spark.matching.functions import MatchingFunctions
-from sisg_spark.vectors.vectors import check_pooling
+from sisg_spark.vectors.arguments import check_pooling
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sisg_spark.ragged import Array, Ragged
+from sisg_spark.ragged import Array, Ragged, batches
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.strings import is_list, to_bytes
 from sisg_spark.text.tokenizers import Tokens
 from sisg_spark.vectors.arguments import as_text, as_vectors, is_vector, null_rows
-from sisg_spark.vectors.vectors import Vectors, batches, pair_cosines, unit
+from sisg_spark.vectors.vectors import Vectors, pair_cosines, unit
 
 _TEXT = "a string or an array of tokens"
 _COMPARABLE = "strings, arrays of tokens, or vectors"

@@ -21,10 +21,9 @@ from sisg_spark.model.stored import StoredModel
 from sisg_spark.ragged import Array
 from sisg_spark.spelling.correction import correct
 from sisg_spark.text.lexicon import UNKNOWN
-from sisg_spark.vectors.arguments import as_counts, as_text, list_column, null_rows
+from sisg_spark.vectors.arguments import as_counts, as_text, distinct_texts, list_column, null_rows
 from sisg_spark.vectors.neighbours import Neighbours, each_with_its_k, nearest
 from sisg_spark.vectors.served import ServedModel
-from sisg_spark.vectors.vectors import distinct_texts
 
 _MAX_NEIGHBOURS = 10_000
 # The approximate search pays only among this many words, and for up to this many neighbours.

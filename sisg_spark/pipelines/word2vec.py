@@ -14,7 +14,7 @@ from sisg_spark.pipelines.ml_params import Word2VecParams
 from sisg_spark.pipelines.shipping import StageFunctions
 from sisg_spark.pipelines.stages import EstimatorStage, ModelStage
 from sisg_spark.spark.session import active_session
-from sisg_spark.vectors.vectors import check_pooling
+from sisg_spark.vectors.arguments import check_pooling
 
 _VECTOR_TYPE = "array<float>"
 

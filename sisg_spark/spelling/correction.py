@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sisg_spark.ragged import Array, Ragged, steps
+from sisg_spark.ragged import Array, Ragged, batches, steps
 from sisg_spark.spelling.caution import Occurrences, evidence_needed
 from sisg_spark.spelling.pieces import Pieces, Windows
 from sisg_spark.spelling.written import Span
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.strings import to_bytes
-from sisg_spark.vectors.vectors import Vectors, batches, check_lengths, pair_cosines, unit
+from sisg_spark.vectors.arguments import checked_bytes
+from sisg_spark.vectors.vectors import Vectors, pair_cosines, unit
 
 if TYPE_CHECKING:
     from sisg_spark.spelling.speller import Candidates, Speller
@@ -35,8 +36,7 @@ _CONTEXT_EVIDENCE = 4.5
 
 def correct(vectors: Vectors, texts: pa.Array) -> pa.Array:
     """Correct strings or UTF-8 bytes. NULL is empty, and invalid bytes read as U+FFFD."""
-    check_lengths(texts)
-    texts = texts.cast(pa.large_binary()).fill_null(b"")
+    texts = checked_bytes(texts)
     corrected = [pa.array([], pa.string())]
     for rows in batches(np.arange(len(texts)), to_bytes(texts).lengths, _BATCH_BYTES):
         corrected.append(_Batch(vectors, _as_strings(texts.take(rows))).corrected())

@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 
 from sisg_spark.errors import UsageError
 from sisg_spark.ragged import Array
-from sisg_spark.text.strings import is_list
+from sisg_spark.text.strings import is_list, to_bytes
+
+_LONGEST_TEXT = 16 << 20  # bytes
 
 
 def is_vector(column: pa.Array) -> bool:
@@ -35,6 +37,32 @@ def as_text(column: pa.Array, function: str, takes: str = "a string") -> pa.Arra
     if pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type):
         return column
     return column.cast(pa.large_string())
+
+
+def check_pooling(pooling: object) -> None:
+    # The value is not shown, because with the arguments swapped it would be the user's text.
+    if not isinstance(pooling, str) or pooling not in ("mean", "weighted"):
+        raise UsageError("The pooling must be 'mean' or 'weighted'.")
+
+
+def distinct_texts(texts: pa.Array) -> pa.DictionaryArray:
+    """Return the distinct texts as bytes, and each row's place among them. NULL is empty."""
+    return checked_bytes(texts).dictionary_encode()
+
+
+def checked_bytes(texts: pa.Array) -> pa.Array:
+    """Refuse a text that is too long. NULL is empty."""
+    check_lengths(texts)
+    as_bytes = texts.cast(pa.large_binary())
+    return as_bytes.fill_null(b"") if as_bytes.null_count else as_bytes
+
+
+def check_lengths(texts: pa.Array) -> None:
+    longest = to_bytes(texts).lengths.max(initial=0)
+    if longest > _LONGEST_TEXT:
+        raise UsageError(
+            f"A text may have 16 MB, and one has {longest:,} bytes. Cut it into parts."
+        )
 
 
 def as_vectors(column: pa.Array, function: str, dim: int) -> Array:

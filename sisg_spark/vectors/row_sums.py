@@ -1,4 +1,4 @@
-"""Summing lists of a table's rows.
+"""Summing and averaging lists of a table's rows.
 
 Each list is added up in its own order, so its sum does not depend on the lists beside it, nor on
 whether it is added in several parts.
@@ -40,3 +40,19 @@ def add_rows(sums: Array, table: Array | Rows, rows: Ragged) -> None:
             next_rows = rows.values[block_starts[:count] + offset]
             block_sums[:count] += table.take(next_rows, axis=0)
         sums[block] = block_sums
+
+
+def row_mean(rows: Array, divisor: int) -> Array:
+    """Do what `row_means` does, for one list."""
+    total: Array = np.add.reduce(rows)
+    if divisor > 1:
+        total /= divisor
+    return total
+
+
+def row_means(table: Array | Rows, rows: Ragged, divisors: Array) -> Array:
+    """Sum each list's rows of `table`, in the list's order, and divide by the list's divisor."""
+    sums = np.zeros((len(rows.starts) - 1, table.shape[1]), np.float32)
+    add_rows(sums, table, rows)
+    sums /= np.maximum(divisors, 1, dtype=np.float32)[:, None]
+    return sums

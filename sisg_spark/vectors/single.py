@@ -13,14 +13,9 @@ import pyarrow as pa
 
 from sisg_spark.ragged import Array
 from sisg_spark.text.lexicon import UNKNOWN
-from sisg_spark.vectors.vectors import (
-    FEW_TO_BUILD,
-    THAI_LETTER,
-    Vectors,
-    check_pooling,
-    row_mean,
-    unit,
-)
+from sisg_spark.vectors.arguments import check_pooling
+from sisg_spark.vectors.row_sums import row_mean
+from sisg_spark.vectors.vectors import FEW_TO_BUILD, THAI_LETTER, Vectors, unit
 
 _THAI_LETTER = re.compile(THAI_LETTER)
 

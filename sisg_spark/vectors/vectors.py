@@ -8,7 +8,6 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ import pyarrow.compute as pc
 from sisg_spark.errors import UsageError
 from sisg_spark.model.format import counts_or_zipf
 from sisg_spark.model.stored import StoredModel
-from sisg_spark.ragged import Array, Ragged, find_sorted, steps
+from sisg_spark.ragged import Array, Ragged, batches, find_sorted, steps
 from sisg_spark.text.lexicon import UNKNOWN
 from sisg_spark.text.ngrams import Subwords
 from sisg_spark.text.rewriting import Rewriting
@@ -27,10 +26,10 @@ from sisg_spark.text.strings import matches, to_bytes
 from sisg_spark.text.tokenizers import TokenizerRules, Tokens, intern, too_long, whole_or_split
 from sisg_spark.text.word_index import SHORT
 from sisg_spark.text.words import LONGEST_TOKEN
+from sisg_spark.vectors.arguments import check_lengths, check_pooling, checked_bytes, distinct_texts
 from sisg_spark.vectors.mapped import MappedModel, Rows, map_model
-from sisg_spark.vectors.row_sums import add_rows
+from sisg_spark.vectors.row_sums import add_rows, row_mean, row_means
 
-_LONGEST_TEXT = 16 << 20  # bytes
 _TERM_FLOATS = 1 << 23  # The vectors of the tokens that are pooled at once have this size.
 _UNSEEN_BYTES = 1 << 17  # This much text of unseen words is cut into n-grams at once.
 _WHITE_SPACE = r"[\x00\t-\r\x85\p{Z}]"
@@ -160,7 +159,7 @@ class Vectors:
 
     def of_words(self, words: pa.Array) -> Array:
         """Return each word's vector, or the mean of its tokens'. This is the hot path."""
-        words = _checked_bytes(words)
+        words = checked_bytes(words)
         positions = self.word_index.find_short(to_bytes(words))
 
         # Arrow's allocator keeps this memory for the next batch. With NumPy's, each batch would
@@ -370,47 +369,6 @@ def pair_cosines(left: Array, right: Array) -> Array:
     return cosines
 
 
-def row_mean(rows: Array, divisor: int) -> Array:
-    """Do what `row_means` does, for one list."""
-    total: Array = np.add.reduce(rows)
-    if divisor > 1:
-        total /= divisor
-    return total
-
-
-def row_means(table: Array | Rows, rows: Ragged, divisors: Array) -> Array:
-    """Sum each list's rows of `table`, in the list's order, and divide by the list's divisor."""
-    sums = np.zeros((len(rows.starts) - 1, table.shape[1]), np.float32)
-    add_rows(sums, table, rows)
-    sums /= np.maximum(divisors, 1, dtype=np.float32)[:, None]
-    return sums
-
-
-def check_pooling(pooling: object) -> None:
-    # The value is not shown, because with the arguments swapped it would be the user's text.
-    if not isinstance(pooling, str) or pooling not in ("mean", "weighted"):
-        raise UsageError("The pooling must be 'mean' or 'weighted'.")
-
-
-def distinct_texts(texts: pa.Array) -> pa.DictionaryArray:
-    """Return the distinct texts as bytes, and each row's place among them. NULL is empty."""
-    return _checked_bytes(texts).dictionary_encode()
-
-
-def _checked_bytes(texts: pa.Array) -> pa.Array:
-    check_lengths(texts)
-    as_bytes = texts.cast(pa.large_binary())
-    return as_bytes.fill_null(b"") if as_bytes.null_count else as_bytes
-
-
-def check_lengths(texts: pa.Array) -> None:
-    longest = to_bytes(texts).lengths.max(initial=0)
-    if longest > _LONGEST_TEXT:
-        raise UsageError(
-            f"A text may have 16 MB, and one has {longest:,} bytes. Cut it into parts."
-        )
-
-
 def _parts(tokens: Tokens, most_words: int) -> Iterator[tuple[slice, Tokens]]:
     """Cut tokens into parts of few distinct words, and say which texts each part has.
 
@@ -431,11 +389,3 @@ def _parts(tokens: Tokens, most_words: int) -> Iterator[tuple[slice, Tokens]]:
 
 def _frequency_weights(corpus_shares: Array) -> Array:
     return _SMOOTHING / (_SMOOTHING + corpus_shares)
-
-
-def batches(items: Array, sizes: Array, limit: int) -> Iterator[Array]:
-    """Cut `items` into batches whose sizes add up to about `limit`."""
-    batch_numbers = np.cumsum(sizes) // limit
-    starts = np.flatnonzero(np.diff(batch_numbers, prepend=-1))
-    for start, stop in pairwise([*starts.tolist(), len(items)]):
-        yield items[start:stop]
