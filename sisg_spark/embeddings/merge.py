@@ -169,7 +169,10 @@ def _input_summaries(
 
 
 def _row_steps(ngram_rates: Array, index: list[Ragged]) -> Array:
-    """Return how many times each input row takes its delta. A word's own row takes what is left."""
+    """Return how many times each input row takes its delta. A word's own row takes what is left.
+
+    This is the rule of the workers' `row_steps`, for the whole table and from only its slow rows.
+    """
     of_words = []
     for ngrams in index:
         slow = ngrams.filter(ngram_rates[ngrams.values] < 1)
