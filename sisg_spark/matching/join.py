@@ -18,7 +18,7 @@ from sisg_spark.spark.cluster import Cluster, cluster_of
 from sisg_spark.spark.tasks import streamed
 from sisg_spark.vectors.served import ServedModel
 
-_SHARD_SIZE = 24 << 20  # A shard's index takes about 25 times as much memory as this.
+_SHARD_SIZE = 16 << 20  # A shard's index takes about 25 times as much memory as this.
 _PIECES_PER_SHARD = 4  # Keys are cut this finely, so that hashing them fills the shards evenly.
 
 
