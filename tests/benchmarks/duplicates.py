@@ -101,7 +101,11 @@ def main(options):
         for meaning in (0, 0.1):
             line += f" meaning={meaning} {ours(spark, sisg, table, meaning):.3f};"
         for peer, fixed in {tf_idf: 0.7, splink: 0.9}.items() if options.peers else ():
-            scores = peer(table)
+            try:
+                scores = peer(table)
+            except Exception as error:  # Splink cannot train on a table with no exact duplicates.
+                line += f" {peer.__name__} fails with {type(error).__name__};"
+                continue
             line += f" {peer.__name__} {scores[fixed]:.3f} at {fixed},"
             line += f" {max(scores.values()):.3f} at best;"
         print(line, flush=True)
