@@ -72,7 +72,7 @@ class Predictor:
             best = ranking.Best(
                 counts[batch], np.empty(shape, np.int32), np.empty(shape, np.float32)
             )
-            ranking.best_labels(vectors, self._outputs, self._scratch()[1], best)
+            ranking.best_labels(vectors, self._outputs, self._scratch().for_labels, best)
             is_filled = np.arange(most) < best.counts[:, None]
             labels.append(best.labels[is_filled])
             probabilities.append(best.probabilities[is_filled])
@@ -86,7 +86,7 @@ class Predictor:
         for batch, vectors, has_vector in self._vectors(texts, 1):
             found = probabilities[batch]
             ranking.probabilities_of(
-                vectors, self._outputs, self._scratch()[1], asked[batch], found
+                vectors, self._outputs, self._scratch().for_labels, asked[batch], found
             )
             found[~has_vector] = np.nan
         return probabilities
@@ -113,17 +113,17 @@ class Predictor:
             vectors = Matrix.zeros(len(span), width)
             has_vector = np.empty(len(span), np.bool_)
             text_vectors.text_vectors(
-                batch, self._features, self._scratch()[0], vectors, has_vector
+                batch, self._features, self._scratch().for_texts, vectors, has_vector
             )
             vectors.values[:, : len(self._offset)] += self._offset
             yield slice(span.start, span.stop), vectors, has_vector
 
-    def _scratch(self) -> tuple[text_vectors.Scratch, ranking.Scratch]:
+    def _scratch(self) -> threading.local:
         own = self._of_thread
         if not hasattr(own, "for_texts"):
             own.for_texts = text_vectors.Scratch.of(self._features)
             own.for_labels = ranking.Scratch.of(self._outputs)
-        return own.for_texts, own.for_labels
+        return own
 
 
 def _features(

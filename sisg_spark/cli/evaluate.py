@@ -15,11 +15,12 @@ from sisg_spark.cli.options import (
 )
 from sisg_spark.display.tables import joined
 from sisg_spark.errors import NoLossError, UsageError
-from sisg_spark.evaluation.label_scores import score_labels
+from sisg_spark.evaluation.label_scores import held_out_precision, score_labels
 from sisg_spark.evaluation.lines import read_lines
 from sisg_spark.evaluation.loss_summary import LossSummary, loss_as_recorded, loss_on_text
 from sisg_spark.evaluation.scores import ANALOGY_WORDS, Sets
 from sisg_spark.installing import MissingLibraryError
+from sisg_spark.model.format import read_manifest
 from sisg_spark.model.stored import StoredModel
 from sisg_spark.settings import Rule
 from sisg_spark.storage.location import Location
@@ -104,8 +105,11 @@ def _evaluate(options: argparse.Namespace) -> None:
 
 
 def _evaluate_classifier(model: ServedClassifier, sets: Sets, options: argparse.Namespace) -> None:
-    if not sets.labelled or options.against or options.held_out:
+    if options.against or options.held_out:
         raise UsageError(f"{model.location} is a classifier. Name rows for it with --labelled.")
+    if not sets.labelled:
+        _show_recorded_precision(model, as_json=options.json)
+        return
     scores = {name: score_labels(model, rows) for name, rows in sets.labelled.items()}
     tables = []
     for name, result in scores.items():
@@ -116,6 +120,16 @@ def _evaluate_classifier(model: ServedClassifier, sets: Sets, options: argparse.
         print(json.dumps({"labelled": {name: each.to_json() for name, each in scores.items()}}))
     else:
         print(joined(tables))
+
+
+def _show_recorded_precision(model: ServedClassifier, *, as_json: bool) -> None:
+    entry = model.location.stat()
+    corpus = read_manifest(model.location).corpus if entry and entry.is_folder else {}
+    if as_json:
+        held_out = {key: corpus.get(key) for key in ("precision_at_1", "held_out_rows")}
+        print(json.dumps({"labelled": {}, "held_out": held_out}))
+    else:
+        print(f"{held_out_precision(corpus)} With --labelled rows, this scores each label.")
 
 
 def _requested_loss(model: StoredModel, options: argparse.Namespace) -> LossSummary:

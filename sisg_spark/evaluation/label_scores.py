@@ -8,18 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sisg_spark.classifiers.given import MOST_GIVEN, THRESHOLD
 from sisg_spark.classifiers.served import ServedClassifier
 from sisg_spark.corpus.labels import pieces_and_labels
 from sisg_spark.display.tables import TextTable
 from sisg_spark.errors import UsageError
-from sisg_spark.model.format import Manifest
 from sisg_spark.ragged import Array, Ragged
 from sisg_spark.storage.records import to_json
 from sisg_spark.text.strings import matches
 from sisg_spark.text.tokenizers import Tokens, intern
 
-_THRESHOLD = 0.5  # Where each label has its own probability, a row gets those that reach this.
-_MOST_GIVEN = 50  # labels for one row
 _BINS = 10  # of equal width, for the calibration error
 _CONFUSED_LABELS = 20  # the most frequent, which the matrix shows one by one
 
@@ -95,12 +93,12 @@ def score_labels(model: ServedClassifier, labelled: LabelledSet) -> LabelScores:
     true = labelled.labels.ids._replace(values=numbers[labelled.labels.ids.values])
 
     has_own_probabilities = predictor.rules.loss in ("ova", "ns")
-    k = np.full(rows, _MOST_GIVEN if has_own_probabilities else 1)
+    k = np.full(rows, MOST_GIVEN if has_own_probabilities else 1)
     predicted, probabilities = predictor.predict(labelled.texts, k)
     is_right = np.isin(_keys(predicted, len(names)), _keys(true, len(names)))
     is_answered = predicted.lengths > 0
     likeliest = predicted.starts[:-1][is_answered]
-    is_given = probabilities >= (_THRESHOLD if has_own_probabilities else 0)
+    is_given = probabilities >= (THRESHOLD if has_own_probabilities else 0)
 
     actual = np.bincount(true.values, minlength=len(names))
     given = np.bincount(predicted.values[is_given], minlength=len(names))
@@ -128,9 +126,8 @@ def score_labels(model: ServedClassifier, labelled: LabelledSet) -> LabelScores:
     )
 
 
-def held_out_precision(manifest: Manifest) -> str:
-    """Say what training measured."""
-    corpus = manifest.corpus
+def held_out_precision(corpus: dict[str, Any]) -> str:
+    """Say what training measured, from a manifest's `corpus`."""
     if "precision_at_1" not in corpus:
         return "The model records no precision of its own."
     rows = f"{corpus['held_out_rows']:,} rows that training held out"

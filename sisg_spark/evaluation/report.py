@@ -90,7 +90,7 @@ def _of_classifier(stored: StoredModel, sets: Sets) -> dict[str, Any]:
         f"Precision at 1 is {result.precision_at_1:.1%} on the {result.rows:,} rows of {name}."
         for name, result in scores.items()
     ]
-    findings.append(held_out_precision(stored.manifest))
+    findings.append(held_out_precision(stored.manifest.corpus))
     if not scores:
         findings.append("With --labelled rows, this page scores each label.")
     return {"verdict": findings, "label_scores": scores}

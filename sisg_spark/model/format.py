@@ -231,7 +231,12 @@ def read_manifest(model: Location) -> Manifest:
     entry = model.stat()
     if not entry:
         raise UsageError(f"There is no model at {model}: the path does not exist.")
-    if not entry.is_folder or not file.exists():
+    if not entry.is_folder:
+        raise UsageError(
+            f"{model} is not a finished model, but a file. sisg import makes a model of "
+            "another tool's file."
+        )
+    if not file.exists():
         raise UsageError(f"{model} is not a finished model: it has no {MANIFEST}.")
     try:
         manifest, data = read_versioned(file, [Manifest] * FORMAT_VERSION)

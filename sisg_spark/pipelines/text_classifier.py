@@ -8,6 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, NumericType
 
+from sisg_spark.classifiers.given import MOST_GIVEN, THRESHOLD
 from sisg_spark.errors import UsageError
 from sisg_spark.lookup.classifier_sql import ClassifierSql
 from sisg_spark.pipelines.kept_model import KeptModel
@@ -15,9 +16,6 @@ from sisg_spark.pipelines.ml_params import ClassifierParams
 from sisg_spark.pipelines.shipping import StageFunctions
 from sisg_spark.pipelines.stages import EstimatorStage, ModelStage
 from sisg_spark.settings import Settings
-
-_THRESHOLD = 0.5  # Where rows have arrays of labels, the prediction has those that reach this.
-_MOST_PREDICTED = 100
 
 
 class ClassifierModel(ModelStage, ClassifierParams):
@@ -56,8 +54,8 @@ class ClassifierModel(ModelStage, ClassifierParams):
         kind = self.getOrDefault(self.predictionType)
         # MLlib's evaluators fail on NULL. They count an empty array, or NaN, as a miss.
         if kind.startswith("array"):
-            found = predict(self.getInputCol(), F.lit(_MOST_PREDICTED))
-            likely = F.filter(found, lambda each: each["probability"] >= _THRESHOLD)
+            found = predict(self.getInputCol(), F.lit(MOST_GIVEN))
+            likely = F.filter(found, lambda each: each["probability"] >= THRESHOLD)
             return F.coalesce(likely["label"].cast(kind), F.array().cast(kind))
         label = F.get(predict(self.getInputCol(), F.lit(1)), 0)["label"].cast(kind)
         return F.coalesce(label, F.lit(float("nan"))) if kind == "double" else label

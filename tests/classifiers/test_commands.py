@@ -45,6 +45,11 @@ def test_predict(router):
     assert "no label" in sisg("predict", router, "qqqq").err
 
 
+def test_with_no_rows_evaluate_shows_what_training_recorded(router):
+    assert "on 600 rows that training held out" in sisg("evaluate", router).out
+    assert json.loads(sisg("evaluate", router, "--json").out)["held_out"]["precision_at_1"] > 0.98
+
+
 def test_scores_for_each_label(router, scored_csv):
     found = scores(router, scored_csv, "--column", "text", "--label", "team")
     assert (found["rows"], found["unlabelled_rows"], found["unanswered_rows"]) == (6, 1, 1)
@@ -122,7 +127,7 @@ def test_each_kind_of_model_is_refused_where_it_does_not_belong(
         ("drift", router, router),
         ("align", router, "--to", model_path, *out),
         ("export", router, *out),
-        ("evaluate", router),
+        ("evaluate", router, "--against", router),
         ("evaluate", model_path, "--labelled", test_rows),
         ("predict", model_path, "cello"),
     ]:

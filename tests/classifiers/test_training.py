@@ -58,6 +58,13 @@ def test_a_token_that_training_would_skip_changes_no_prediction(router):
     assert with_it == plain
 
 
+def test_short_unknown_tokens_are_not_known_by_collisions(train_classifier):
+    model = sisg_spark.load(train_classifier(texts.labelled(), buckets=20_000, **FIXED))
+    characters = [" ".join(chr(0x4E00 + 10 * n + at) for at in range(10)) for n in range(20)]
+    assert model.predict(characters) == [[]] * 20
+    assert model.predict(["trumpets"])[0][0][0] == "music"
+
+
 def test_the_ngrams_are_chosen_to_suit_the_rows(train_classifier):
     """Only the order of two words tells these labels apart."""
     chance = random.Random(0)

@@ -179,7 +179,8 @@ def _sum_token(
     store(scratch.sums, slot, load(features.inputs, entry) if is_word else zero_row(scratch.sums))
     ngrams, stored = _add_ngrams(token, features, scratch, slot)
     scratch.tokens[slot, _ROWS] = is_word + (stored if features.is_pruned else ngrams)
-    scratch.tokens[slot, _IS_KNOWN] = is_word or stored > features.least_known * ngrams
+    # A short token's few n-grams may all have rows by collisions, so it counts as having two more.
+    scratch.tokens[slot, _IS_KNOWN] = is_word or stored > features.least_known * (ngrams + 2)
 
 
 @step
