@@ -136,7 +136,7 @@ def _features(
         words=len(arrays.entry_starts) - len(arrays.label_starts),
         buckets=subwords.buckets,
         minn=subwords.minn,
-        maxn=subwords.maxn,
+        lengths=tuple(range(subwords.maxn + 1)),
         word_ngrams=rules.word_ngrams,
         is_pruned=rules.is_pruned,
         least_known=-1.0 if rules.least_known is None else float(rules.least_known),

@@ -8,6 +8,7 @@ from pyspark.sql.types import (
     AtomicType,
     BinaryType,
     DataType,
+    DecimalType,
     DoubleType,
     FloatType,
     NullType,
@@ -78,6 +79,10 @@ def _as_bytes(rows: DataFrame, column: Column, role: str) -> Column:
         raise UsageError(f"{role} must hold strings, numbers or dates, not {kind.simpleString()}.")
     if isinstance(kind, FloatType | DoubleType):
         return _float_as_text(column).cast("binary")
+    if isinstance(kind, DecimalType) and kind.scale > 0:  # 1.00 is the 1 of any other type
+        return F.regexp_replace(column.cast("string"), r"(\.\d*?[1-9])0+$|\.0+$", "$1").cast(
+            "binary"
+        )
     return column.cast("string").cast("binary")
 
 

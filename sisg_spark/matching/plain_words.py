@@ -30,10 +30,20 @@ _MAYBE_INITIALS = rf"(?:^|\W){_LETTER_BYTES}[. ]+{_LETTER_BYTES}(?:\W|$)"
 
 
 def plain_words(texts: pa.Array) -> Tokens:
-    tokens = _TOKENIZER.split_all(_with_initials_joined(texts))
+    tokens = _TOKENIZER.split_all(_with_numbers_whole(_with_initials_joined(texts)))
     words = pc.utf8_slice_codeunits(tokens.words, 0, LONGEST_TOKEN)
     words = pc.replace_substring_regex(words, _IGNORED_CHARACTERS, "")
     return Tokens(_without_accents(words), tokens.ids)
+
+
+def _with_numbers_whole(texts: pa.Array) -> pa.Array:
+    """The order of words does not count, but that within a date or a time must, and so must a sign.
+
+    So 1/2/2026 is made one word, as 1-2-2026 is. A value that is a negative number gets a letter.
+    """
+    for _ in range(2):  # Matches cannot overlap, as they would in 1/2/3.
+        texts = pc.replace_substring_regex(texts, r"(\d)[/:](\d)", r"\1-\2")
+    return pc.replace_substring_regex(texts, r"\A\s*-(\d[\d.,]*)\s*\z", r"minus\1")
 
 
 def _without_accents(words: pa.Array) -> pa.Array:

@@ -22,6 +22,8 @@ ODD = [
     "a\tb\vc\fd\re\0f",
     "__label__music cello",
     "x" * 300,
+    *("cellé"[: 4 + n % 2] * n for n in range(12, 18)),
+    *("o" * n for n in range(61, 66)),
     "é😀\xa0北京",
 ]
 TEXTS = [text for text, _ in texts.labelled(300, seed=1, several=True)] + ODD

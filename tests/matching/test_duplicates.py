@@ -7,6 +7,7 @@ import pytest
 import sisg_spark
 from sisg_spark import SisgError
 from sisg_spark.matching import duplicates
+from sisg_spark.matching.columns import keys_of
 from tests.support.records import people
 
 pytestmark = pytest.mark.oldest
@@ -70,3 +71,18 @@ def test_mistakes_are_named(session, sisg):
         sisg.duplicates(rows, "name")
     with pytest.raises(SisgError, match="min_similarity must be a number from 0 to 1, not 80"):
         sisg.duplicates(rows.drop("cluster"), "name", 80)
+
+
+def test_numbers_keep_their_sign_and_their_order(session, sisg):
+    values = ["-100", "100", "1/2/2026", "2/1/2026", "1-2-2026", "09:10:00", "10:09:00"]
+    rows = session.createDataFrame([(value,) for value in values], "value string")
+    found = groups(sisg.duplicates(rows, "value", min_similarity=1).collect(), "value")
+    assert [group for group in found if len(group) > 1] == [["1-2-2026", "1/2/2026"]]
+
+
+def test_a_decimal_is_spelt_as_the_other_numbers_are(session):
+    amounts = session.sql(
+        "SELECT explode(CAST(array(100, 1.5, 0) AS array<decimal(10, 2)>)) AS amount"
+    )
+    spelt = amounts.select(keys_of(amounts, "amount")).collect()
+    assert [bytes(value) for [value] in spelt] == [b"100", b"1.5", b"0"]

@@ -128,6 +128,7 @@ def variables(spark, here):
     posts = [(line, line.replace("piano", "New York"), float("cat" in line)) for line in lines(300)]
     spark.createDataFrame([("This is it.",)], "text string").createOrReplaceTempView("pages")
     tickets = [(text, team) for text, [team] in texts.labelled()]
+    people = [("Cello Works", "1 Ferry Road", "nl"), ("Celo Works", "1 Ferry Rd", "nl")]
     names = ["Cello bow 4/4", "cello bows 4/4", "Onion skillet", "ferry"]
     return {
         "here": here,  # Spark's JVM keeps the working folder that it started in
@@ -135,6 +136,8 @@ def variables(spark, here):
         "posts": spark.createDataFrame(posts, "body string, text string, label double"),
         "tickets": spark.createDataFrame(tickets, "text string, team string"),
         "products": spark.createDataFrame(list(enumerate(names)), "id int, name string"),
+        "customers": spark.createDataFrame(people, "name string, street string, country string"),
+        "accounts": spark.createDataFrame(people, "holder string, address string, nation string"),
         "offers": spark.createDataFrame([("onoin skilet",)], "title string"),
         "tokenizer": Tokenizer(inputCol="body", outputCol="tokens"),
         "classifier": NaiveBayes(modelType="gaussian"),

@@ -51,7 +51,7 @@ def bucket_index(stored: Array, buckets: int, first_row: int) -> Array:
 @step
 def bucket_row(index: Array, bucket: np.int64) -> tuple[int, int]:
     """Return a row, and 1 if it is the bucket's or 0 if the bucket has none, with no branch."""
-    entry = index[bucket >> 5]
+    entry = index[np.uint64(bucket >> 5)]
     place = bucket & (_GROUP - 1)
     earlier = count_ones(entry & ((1 << place) - 1))
     return (entry >> _GROUP) + earlier, (entry >> place) & 1

@@ -18,7 +18,16 @@ from sisg_spark.classifiers.kernels.dictionary import (
 )
 from sisg_spark.ragged import Array, Ragged
 from sisg_spark.simd.jit import kernel, step
-from sisg_spark.simd.rows import Matrix, add_to, load, prefetch, prefetch_number, store, zero_row
+from sisg_spark.simd.rows import (
+    LANE,
+    Matrix,
+    add_to,
+    load,
+    prefetch,
+    prefetch_number,
+    store,
+    zero_row,
+)
 from sisg_spark.text.inline_labels import END_OF_SENTENCE, LABEL_PREFIX
 from sisg_spark.text.ngram_hashes import FNV_OFFSET
 
@@ -29,9 +38,10 @@ _PREFIX = np.frombuffer(LABEL_PREFIX.encode(), np.uint8)
 _OPENING, _CLOSING = ord("<"), ord(">")
 _WIDE_OFFSET, _WIDE_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 # What the cache has of a token: two hashes that tell it from all others, and what it adds.
-_WIDE_HASH, _HASH, _ROWS, _IS_KNOWN = range(4)
+_WIDE_HASH, _HASH, _ROWS, _KNOWN = range(4)
+_UNKNOWN, _BY_NGRAMS = -2, -1  # in place of its own row, which is how a word is known
 _SKIPPED = -1  # in place of its count of rows
-_PENDING = 64  # rows are listed and prefetched, and then added this many at a time
+_CHARACTERS = 64  # of a token are hashed at a time
 _SCANNED = 32  # tokens are found and prefetched, and then added, this many at a time
 _START, _STOP = 2, 3  # with the two hashes, what the scan has of a token
 _ONE = np.float32(1)
@@ -46,7 +56,7 @@ class Features(NamedTuple):
     words: int  # the dictionary's later entries are labels
     buckets: int
     minn: int
-    maxn: int
+    lengths: tuple[int, ...]  # from 0 to maxn. As a part of the type, it unrolls the loops.
     word_ngrams: int
     is_pruned: bool
     least_known: float  # as `ClassifierRules` has it; below zero, every text counts as known
@@ -58,22 +68,23 @@ class Scratch(NamedTuple):
     tokens: Array
     sums: Matrix  # a row for each of `tokens`
     scanned: Array
-    ngrams: Array  # the hashes of the last character, of the last two, and so on
+    ngrams: Array  # for each character, the hashes of the 0, 1, 2... characters that end with it
     ngram_rows: Array
     run_rows: Array
     runs: Array  # the hashes of the last token, of the last two, and so on
 
     @staticmethod
     def of(features: Features) -> "Scratch":
-        width = features.inputs.values.shape[1]
-        slots = 1 << (_CACHE_BYTES // (4 * width)).bit_length() - 1
+        width, maxn = features.inputs.values.shape[1], len(features.lengths) - 1
+        # With no character n-grams, a token's sum is its own row, and needs no copy.
+        slots = 1 << (_CACHE_BYTES // (4 * (width if maxn else LANE))).bit_length() - 1
         return Scratch(
             tokens=np.zeros((slots, 4), np.int64),
-            sums=Matrix.zeros(slots, width),
+            sums=Matrix.zeros(slots if maxn else 1, width),
             scanned=np.zeros((_SCANNED, 4), np.int64),
-            ngrams=np.zeros(features.maxn + 1, np.uint32),
-            ngram_rows=np.zeros(_PENDING + features.maxn, np.uint32),
-            run_rows=np.zeros(_SCANNED * features.word_ngrams, np.uint32),
+            ngrams=np.full((_CHARACTERS + 2) * (maxn + 1), FNV_OFFSET, np.uint32),
+            ngram_rows=np.zeros((_CHARACTERS + 1) * maxn + 1, np.uint32),
+            run_rows=np.zeros(_SCANNED * features.word_ngrams + 1, np.uint32),
             runs=np.zeros(features.word_ngrams, np.uint64),
         )
 
@@ -98,17 +109,22 @@ def _sum_text(
     rows = tokens = at = 0
     is_known = features.least_known < 0
     while at < len(text):
-        at, found = _scan(text, at, scratch)
+        at, found = _scan(text, at, features, scratch)
         total, pending = zero_row(sums), 0
         for number_in_scan in range(found):
             slot = _cached(text, scratch.scanned[number_in_scan], features, scratch)
             token = scratch.tokens[slot]
             if token[_ROWS] == _SKIPPED:
                 continue
-            total += load(scratch.sums, slot)
+            if len(features.lengths) > 1:
+                total += load(scratch.sums, slot)
+            elif token[_KNOWN] > _BY_NGRAMS:
+                prefetch(features.inputs, token[_KNOWN])
+                scratch.run_rows[pending] = token[_KNOWN]
+                pending += 1
             pending, runs = _list_runs(token[_HASH], tokens, features, scratch, pending)
             rows += token[_ROWS] + runs
-            is_known |= token[_IS_KNOWN] > 0
+            is_known |= token[_KNOWN] != _UNKNOWN
             tokens += 1
         add_to(sums, number, _ONE, total + _sum(features.inputs, scratch.run_rows[:pending]))
 
@@ -124,7 +140,7 @@ def _sum_text(
 
 
 @step
-def _scan(text: Array, at: int, scratch: Scratch) -> tuple[int, int]:
+def _scan(text: Array, at: int, features: Features, scratch: Scratch) -> tuple[int, int]:
     """Find and hash the next few tokens. Return where they end, and how many they are."""
     found = 0
     while at < len(text) and found < _SCANNED:
@@ -142,7 +158,8 @@ def _scan(text: Array, at: int, scratch: Scratch) -> tuple[int, int]:
         token[_WIDE_HASH], token[_HASH], token[_STOP] = np.int64(wide_hash), token_hash, at
         slot = _slot(token, scratch)
         prefetch_number(scratch.tokens, 4 * slot)
-        prefetch(scratch.sums, slot)
+        if len(features.lengths) > 1:
+            prefetch(scratch.sums, slot)
         found += 1
     return at, found
 
@@ -176,48 +193,66 @@ def _sum_token(
         scratch.tokens[slot, _ROWS] = _SKIPPED
         return
     is_word = entry != ABSENT
-    store(scratch.sums, slot, load(features.inputs, entry) if is_word else zero_row(scratch.sums))
-    ngrams, stored = _add_ngrams(token, features, scratch, slot)
+    ngrams = stored = 0
+    if len(features.lengths) > 1:
+        own = load(features.inputs, entry) if is_word else zero_row(scratch.sums)
+        store(scratch.sums, slot, own)
+        ngrams, stored = _add_ngrams(token, features, scratch, slot)
     scratch.tokens[slot, _ROWS] = is_word + (stored if features.is_pruned else ngrams)
     # A short token's few n-grams may all have rows by collisions, so it counts as having two more.
-    scratch.tokens[slot, _IS_KNOWN] = is_word or stored > features.least_known * (ngrams + 2)
+    has_ngrams = stored > features.least_known * (ngrams + 2)
+    scratch.tokens[slot, _KNOWN] = entry if is_word else _BY_NGRAMS if has_ngrams else _UNKNOWN
 
 
 @step
 def _add_ngrams(token: Array, features: Features, scratch: Scratch, slot: int) -> tuple[int, int]:
     """Add the rows of the n-grams of <token>. Return their count, and how many have a row."""
-    if not features.maxn:
-        return 0, 0
-    hashes = scratch.ngrams
-    hashes[0] = hash_byte(np.uint32(FNV_OFFSET), np.uint8(_OPENING))
-    ngrams = stored = pending = 0
-    characters, at = 1, 0
-    while at <= len(token):
-        # A character's bytes go into every n-gram that ends with it.
-        byte = _byte_at(token, at)
-        if _continues(byte):
-            for shorter in range(min(characters, features.maxn)):
-                hashes[shorter] = hash_byte(hashes[shorter], byte)
-        else:
-            characters += 1
-            state = np.uint32(FNV_OFFSET)
-            for shorter in range(features.maxn):
-                state, hashes[shorter] = hashes[shorter], hash_byte(state, byte)
-        at += 1
-        if _continues(_byte_at(token, at)):
-            continue
+    width, hashes = len(features.lengths), scratch.ngrams
+    hashes[width + 1] = hash_byte(np.uint32(FNV_OFFSET), np.uint8(_OPENING))
+    ngrams = stored = at = 0
+    earlier, last = 0, 1  # the characters before those in `hashes`, and the place of the latest
+    while True:
+        at, last = _hash_characters(token, at, last, features, hashes)
+        is_whole = at > len(token)
+        pending = 0
+        for length in range(features.minn, width):
+            is_single = length == 1  # A bracket alone is no n-gram.
+            first = max(length + is_single - earlier, 1)
+            for place in range(first, last + 1 - (is_single and is_whole)):
+                ngram_hash = hashes[np.uint64(place * width + length)]
+                bucket = np.int64(ngram_hash % np.uint32(features.buckets))
+                row, has_row = bucket_row(features.bucket_index, bucket)
+                scratch.ngram_rows[np.uint64(pending)] = row
+                pending += has_row
+                ngrams += 1
+        add_to(scratch.sums, slot, _ONE, _sum(features.inputs, scratch.ngram_rows[:pending]))
+        stored += pending
+        if is_whole:
+            return ngrams, stored
+        for length in range(width):
+            hashes[length] = hashes[last * width + length]
+        earlier, last = earlier + last, 0
 
-        is_bracket = characters == 1 or at > len(token)  # which is no n-gram by itself
-        shortest = max(features.minn, 1 + is_bracket)
-        for ngram_hash in hashes[shortest - 1 : min(characters, features.maxn)]:
-            bucket = np.int64(ngram_hash % np.uint32(features.buckets))
-            scratch.ngram_rows[pending], has_row = bucket_row(features.bucket_index, bucket)
-            pending += has_row
-            ngrams += 1
-        if pending >= _PENDING or at > len(token):
-            add_to(scratch.sums, slot, _ONE, _sum(features.inputs, scratch.ngram_rows[:pending]))
-            stored, pending = stored + pending, 0
-    return ngrams, stored
+
+@step
+def _hash_characters(
+    token: Array, at: int, last: int, features: Features, hashes: Array
+) -> tuple[int, int]:
+    """Hash on to the closing bracket, or until `hashes` is full. Return the new `at` and `last`."""
+    width = len(features.lengths)
+    while at <= len(token):
+        byte = token[np.uint64(at)] if at < len(token) else np.uint8(_CLOSING)
+        is_new = byte & 0xC0 != 0x80  # or it is a later byte of the same character
+        if last == _CHARACTERS and is_new:
+            break
+        last += is_new
+        # A new character extends the shorter n-grams that ended with the one before it.
+        source = last * width - is_new * (width + 1)
+        for length in range(1, width):
+            state = hashes[np.uint64(source + length)]
+            hashes[np.uint64(last * width + length)] = hash_byte(state, byte)
+        at += 1
+    return at, last
 
 
 @step
@@ -256,18 +291,6 @@ def _hash(token: Array) -> np.uint32:
     for byte in token:
         state = hash_byte(state, byte)
     return state
-
-
-@step
-def _byte_at(token: Array, at: int) -> np.uint8:
-    """Return a byte of the token, or the > that follows it."""
-    return np.uint8(token[np.uint64(at)] if at < len(token) else _CLOSING)
-
-
-@step
-def _continues(byte: np.uint8) -> bool:
-    """Whether this is a later byte of a character."""
-    return bool(byte & 0xC0 == 0x80)
 
 
 @step
