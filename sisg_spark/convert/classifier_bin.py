@@ -27,15 +27,16 @@ def classifier_bin(model: StoredModel) -> Iterator[bytes]:
 
     # fastText has no offset. But a mean has it if every row does.
     offset = np.array(rules.offset or [0] * manifest.dim, "<f4")
-    yield layout.dense_header(manifest.rows("words") + arguments.buckets, manifest.dim)
+    unstored = (0, 0), (0, arguments.dim - manifest.dim)  # columns of zeros
+    yield layout.dense_header(manifest.rows("words") + arguments.buckets, arguments.dim)
     for rows in model.read("words"):
-        yield (rows["vector"] + offset).tobytes()
+        yield np.pad(rows["vector"] + offset, unstored).tobytes()
     for vectors in _every_bucket(model, arguments.buckets):
-        yield (vectors + offset).tobytes()
+        yield np.pad(vectors + offset, unstored).tobytes()
 
-    yield layout.dense_header(manifest.rows("labels"), manifest.dim)
+    yield layout.dense_header(manifest.rows("labels"), arguments.dim)
     for rows in model.read("labels"):
-        yield rows["vector"].tobytes()
+        yield np.pad(rows["vector"], unstored).tobytes()
 
 
 def _arguments(manifest: Manifest, rules: ClassifierRules) -> layout.Arguments:
@@ -43,7 +44,7 @@ def _arguments(manifest: Manifest, rules: ClassifierRules) -> layout.Arguments:
     loss_numbers = {name: number for number, name in layout.LOSSES.items()}
     has_buckets = settings["maxn"] or rules.word_ngrams > 1
     return layout.Arguments(
-        dim=manifest.dim,
+        dim=settings["dim"],
         window=RULES["window"].default,
         epochs=settings["epochs"],
         min_count=min(settings["min_count"], layout.MAX_INT32),

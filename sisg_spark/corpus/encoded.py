@@ -44,6 +44,17 @@ class Part(NamedTuple):
             file.write(ids.data)
         return Part(name, len(ids), sentences, zlib.crc32(ids.data))
 
+    def read(self, folder: Location, span: range) -> Array:
+        content = (folder / self.file).read(span.start * ID.itemsize, len(span) * ID.itemsize)
+        return np.frombuffer(content, ID)
+
+    def read_sentences(self, folder: Location, span: range) -> Array:
+        """With the id before `span`, the first sentence end shows where the first one starts."""
+        wider = range(max(span.start - 1, 0), min(span.stop + self.longest, self.size))
+        ids = self.read(folder, wider)
+        start = _next_start(ids[: self.longest], 0) if span.start else 0
+        return ids[start : _next_start(ids, span.stop - 1 - wider.start)]
+
     def verify(self, folder: Location) -> None:
         crc32 = 0
         for ids in Stream([self]).read(folder, range(self.size)):
@@ -74,18 +85,13 @@ class Stream:
         return chain.from_iterable(fetched)
 
     def read_sentences(self, folder: Location, span: range) -> Array:
-        """Return the labelled sentences that start within `span`, each of them whole."""
-        pieces = list(self._pieces(span))
-        # With the id before a piece, its first sentence end shows where its first sentence starts.
-        wider = [
-            (part, range(max(piece.start - 1, 0), min(piece.stop + part.longest, part.size)))
-            for part, piece in pieces
-        ]
-        sentences = [np.zeros(0, ID)]
-        for (_, piece), (_, around), ids in zip(pieces, wider, _fetch(folder, wider), strict=True):
-            start = _next_start(ids, 0) if piece.start else 0
-            sentences.append(ids[start : _next_start(ids, piece.stop - 1 - around.start)])
-        return np.concatenate(sentences)
+        """Return the labelled sentences that start within `span`, whole, and part after part."""
+        spans = _spans(list(self._pieces(span)))
+        threads = 0 if folder.is_local else STREAMS
+        sentences = in_parallel(
+            lambda part: part.read_sentences(folder, spans[part]), spans, threads
+        )
+        return np.concatenate([np.zeros(0, ID), *sentences])
 
     @property
     def _piece_ids(self) -> int:
@@ -121,16 +127,18 @@ def _next_start(ids: Array, position: int) -> int:
     return position + int(np.argmax(ids[position:] == SENTENCE_END)) + 1
 
 
-def _fetch(folder: Location, pieces: list[tuple[Part, range]]) -> list[Array]:
-    """Return the ids of some pieces. Those of one part lie side by side, and are read at once."""
+def _spans(pieces: list[tuple[Part, range]]) -> dict[Part, range]:
+    """The pieces of one part lie side by side, and can be read at once."""
     spans: dict[Part, range] = {}
     for part, piece in pieces:
         spans[part] = range(spans.get(part, piece).start, piece.stop)
+    return spans
 
-    def read(part: Part) -> Array:
-        start, size = spans[part].start * ID.itemsize, len(spans[part]) * ID.itemsize
-        return np.frombuffer((folder / part.file).read(start, size), ID)
 
-    contents = in_parallel(read, spans, 0 if folder.is_local else STREAMS)
+def _fetch(folder: Location, pieces: list[tuple[Part, range]]) -> list[Array]:
+    """Return the ids of some pieces."""
+    spans = _spans(pieces)
+    threads = 0 if folder.is_local else STREAMS
+    contents = in_parallel(lambda part: part.read(folder, spans[part]), spans, threads)
     ids = dict(zip(spans, contents, strict=True))
     return [ids[part][piece.start - spans[part].start :][: len(piece)] for part, piece in pieces]

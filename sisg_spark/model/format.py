@@ -136,6 +136,9 @@ class Manifest:
 
     @property
     def dim(self) -> int:
+        """The length of the stored rows. A classifier leaves out columns that are all zeros."""
+        if self.classifier and self.classifier.offset:
+            return len(self.classifier.offset)
         return int(self.settings["dim"])
 
     @property

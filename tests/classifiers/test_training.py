@@ -177,9 +177,10 @@ def test_the_model_holds_no_sentence_and_no_word_that_was_seen_once(train_classi
 
 @pytest.mark.parametrize("several", [False, True])
 def test_fasttext_gives_an_export_the_same_answers(train_classifier, fasttext, tmp_path, several):
-    path = train_classifier(noisy(texts.labelled(several=several), 0.1), **FIXED)
+    path = train_classifier(noisy(texts.labelled(several=several), 0.1), dim=40, **FIXED)
     assert "tokens" in sisg("export", path, "--output", tmp_path / "model.bin").err
     ours, peer = sisg_spark.load(path), fasttext.load_model(str(tmp_path / "model.bin"))
+    assert peer.get_dimension() == 40
     inputs = [f"{text.title()}, Unseen!" for text, _ in texts.labelled(100, seed=1)]
     labels, chances = peer.predict([" ".join(ours.tokens(text)) for text in inputs])
     own_labels, own_chances = zip(*(found for [found] in ours.predict(inputs)), strict=True)

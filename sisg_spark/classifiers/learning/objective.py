@@ -68,7 +68,7 @@ class Classification:
         *,
         one_thread: bool,
     ) -> Costs:
-        return costs_of(Recipe.of(settings), vocabulary.words.size, stats)
+        return costs_of(Recipe.of(settings, len(stats.labels)), vocabulary.words.size, stats)
 
     def trainer(
         self, run: Run, work_folder: Location, model: StoredModel | None
@@ -83,7 +83,10 @@ class Classification:
         data = Data.of(folder, run.vocabulary.words, streams, run.stats, pretrained)
         return ClassifierTrainer(
             ClassifierRun(
-                data=data, recipe=Recipe.of(run.settings), plan=run.plan, work_folder=work_folder
+                data=data,
+                recipe=Recipe.of(run.settings, len(run.stats.labels)),
+                plan=run.plan,
+                work_folder=work_folder,
             ),
             label_counts={label: run.stats.labels[label] for label in ranked(run.stats.labels)},
             tuned=from_json(Assessment | None, run.base),

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from sisg_spark.simd.rows import padded
 from sisg_spark.text.ngrams import Subwords
 
 
@@ -22,8 +23,15 @@ class Recipe:
     seed: int
 
     @staticmethod
-    def of(settings: Mapping[str, Any]) -> "Recipe":
-        return Recipe(**{item.name: settings[item.name] for item in fields(Recipe)})
+    def of(settings: Mapping[str, Any], labels: int) -> "Recipe":
+        """Every step lies in the span of the labels' rows, so further columns would stay zeros.
+
+        Those are neither trained nor stored. An export adds them.
+        """
+        values = {item.name: settings[item.name] for item in fields(Recipe)}
+        if not settings["warm_start"]:
+            values["dim"] = min(settings["dim"], padded(labels + 1))
+        return Recipe(**values)
 
     @property
     def subwords(self) -> Subwords:

@@ -63,7 +63,7 @@ def resolve(
     choose("buckets", min(max(_BUCKETS_A_TOKEN * stats.tokens, _FEWEST_BUCKETS), settings.buckets))
     choose("lr", _RATE)
 
-    recipes = [Recipe.of(values | ngrams) for ngrams in _ngram_choices(settings)]
+    recipes = [Recipe.of(values | ngrams, len(stats.labels)) for ngrams in _ngram_choices(settings)]
     request = Request(
         values["epochs"], settings.workers, settings.threads, settings.rounds_per_epoch
     )

@@ -60,8 +60,8 @@ def _trial(data: Data, recipe: Recipe) -> Assessment | None:
     labels = len(data.label_shares)
     # Copies of a text must share a fold, or learning texts by heart would seem to pay.
     texts = Ragged(np.append(starts, len(ids)), ids.view(np.uint32)).filter(ids > FIRST_LABEL)
-    kept = _SAMPLE_SCORES // labels
-    starts, fold_of = starts[:kept], fingerprints(texts)[:kept] % _FOLDS
+    kept = np.random.default_rng(recipe.seed).permutation(len(starts))[: _SAMPLE_SCORES // labels]
+    starts, fold_of = starts[kept], fingerprints(texts)[kept] % _FOLDS
     affordable = min(_FOLDED_IDS // len(ids), _FOLDED_SCORES // (len(starts) * labels))
     folds = min(max(affordable, 1), _FOLDS)
 
