@@ -9,8 +9,10 @@ by label, except in the comparison of speed, since fastText does not shuffle.
 
 import argparse
 import json
+import os
 import re
 import sys
+import tempfile
 from pathlib import Path
 
 import fasttext
@@ -82,13 +84,16 @@ def main():
     for workers in options.workers:
         ours(folder, "sorted.txt", "--word-ngrams", "2", "--workers", workers)
     if options.speed:
-        own = ours(folder, "shuffled.txt", *EQUAL.split())
+        os.environ["SISG_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)  # so that the first compiles
+        first, own = (ours(folder, "shuffled.txt", *EQUAL.split()) for _ in range(2))
         peer = measure(sys.executable, "-c", FASTTEXT, folder / "shuffled.txt", folder / "peer.bin")
         _, precision, _ = fasttext.load_model(str(folder / "peer.bin")).test(
             str(folder / "test.txt")
         )
-        ratio = peer.seconds / own.seconds
-        print(f"fastText: {100 * precision:.1f}, {peer.seconds:.0f} s; we are {ratio:.1f}x as fast")
+        ratios = (
+            f"{peer.seconds / own.seconds:.1f}x, or {peer.seconds / first.seconds:.1f}x at first"
+        )
+        print(f"fastText: {100 * precision:.1f}, {peer.seconds:.0f} s; we are {ratios}")
 
 
 if __name__ == "__main__":
