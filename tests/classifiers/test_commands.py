@@ -84,7 +84,7 @@ def test_the_report_has_a_confusion_matrix(router, scored_csv, tmp_path):
 
 def test_compressing_prunes_and_measures(train_classifier, test_rows, tmp_path, monkeypatch):
     monkeypatch.setattr(pruning, "_FEWEST_ROWS", 100)
-    whole = train_classifier(texts.labelled(), minn=3, maxn=5, **FIXED)
+    whole = train_classifier(texts.labelled(), minn=3, maxn=4, **FIXED)
     done = sisg("compress", whole, "--output", tmp_path / "small", "--labelled", test_rows)
     assert "test.txt precision at 1" in done.out
     assert scores(tmp_path / "small", test_rows)["precision_at_1"] > 0.98

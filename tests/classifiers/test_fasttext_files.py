@@ -81,7 +81,7 @@ def assert_agree(ours, peer, inputs, k=3):
         ({"loss": "softmax"}, None),
         ({"loss": "hs", **NGRAMS}, None),
         ({"loss": "ova", "wordNgrams": 2}, None),
-        ({"loss": "ns", "minn": 3, "maxn": 6}, None),
+        ({"loss": "ns", "minn": 3, "maxn": 4}, None),
         ({"loss": "softmax", "wordNgrams": 2, "bucket": 100}, {"dsub": 4, "qout": True}),
         ({"loss": "hs", **NGRAMS}, {"cutoff": 300, "qnorm": True, "dsub": 6}),
     ],

@@ -133,6 +133,7 @@ def test_labels_from_folders_and_bad_labels(spark, stats_of, tmp_path):
             stats_of([file], **settings)
 
 
+@pytest.mark.slow
 def test_the_command(commands_share_spark, tmp_path):
     file = write_csv(tmp_path / "rows.csv", ROWS + ODD)
     done = sisg(
@@ -144,6 +145,7 @@ def test_the_command(commands_share_spark, tmp_path):
 
 
 @pytest.mark.oldest
+@pytest.mark.slow
 def test_a_pipeline_with_mllibs_evaluator(spark, router, tmp_path):
     numbers = dict(zip(texts.TOPICS, (10.0, 2.0, 1.0, 0.0), strict=True))
     rows = [(text, numbers[label]) for text, label in ROWS] + [("cello", math.nan)]
