@@ -41,8 +41,8 @@ def _with_numbers_whole(texts: pa.Array) -> pa.Array:
 
     So 1/2/2026 is made one word, as 1-2-2026 is. A value that is a negative number gets a letter.
     """
-    for _ in range(2):  # Matches cannot overlap, as they would in 1/2/3.
-        texts = pc.replace_substring_regex(texts, r"(\d)[/:](\d)", r"\1-\2")
+    texts = pc.replace_substring_regex(texts, r"(\d+)[/:](\d+)[/:](\d+)", r"\1-\2-\3")
+    texts = pc.replace_substring_regex(texts, r"(\d):(\d\d)", r"\1-\2")
     return pc.replace_substring_regex(texts, r"\A\s*-(\d[\d.,]*)\s*\z", r"minus\1")
 
 
