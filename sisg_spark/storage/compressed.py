@@ -77,13 +77,7 @@ def bz2_streams(file: Location, offset: int, stop: int) -> Iterator[tuple[bytes,
         packed = source.read(_BLOCK)
         while packed:
             stream = bz2.BZ2Decompressor()
-            while not stream.eof:
-                if stream.needs_input and not packed:
-                    packed = source.read(_BLOCK)
-                    if not packed:
-                        raise EOFError("it ends within a stream")
-                piece = stream.decompress(packed, _BLOCK)
-                packed = b""
+            for piece in _one_stream(stream, packed, source):
                 yield piece, stream_start < stop
             stream_start = source.tell() - len(stream.unused_data)
             packed = stream.unused_data or source.read(_BLOCK)
@@ -110,14 +104,36 @@ def _detect_codec(head: bytes) -> str | None:
 
 
 def _decompress(file: Location, source: pa.NativeFile, codec: str) -> Iterator[bytes]:
-    with _explaining_damage(file, codec), _open_codec(source, codec) as stream:
-        yield from iter(lambda: stream.read(_BLOCK), b"")
+    with _explaining_damage(file, codec):
+        if codec == "xz":  # Arrow has every codec but this one.
+            yield from _xz_streams(source)
+            return
+        with pa.CompressedInputStream(source, codec) as stream:
+            yield from iter(lambda: stream.read(_BLOCK), b"")
 
 
-def _open_codec(source: pa.NativeFile, codec: str) -> Any:
-    if codec == "xz":  # Arrow has every codec but this one.
-        return lzma.open(source)
-    return pa.CompressedInputStream(source, codec)
+def _xz_streams(source: pa.NativeFile) -> Iterator[bytes]:
+    """`lzma.open` would stop with no error at padding, or at a later stream that is damaged."""
+    packed = b""
+    while packed or (packed := source.read(_BLOCK)):
+        packed = packed.lstrip(b"\0")
+        if packed:
+            stream = lzma.LZMADecompressor(lzma.FORMAT_XZ)
+            yield from _one_stream(stream, packed, source)
+            packed = stream.unused_data
+
+
+def _one_stream(
+    stream: bz2.BZ2Decompressor | lzma.LZMADecompressor, packed: bytes, source: pa.NativeFile
+) -> Iterator[bytes]:
+    """Decompress the stream that starts with the bytes `packed`, and goes on in `source`."""
+    while not stream.eof:
+        if stream.needs_input and not packed:
+            packed = source.read(_BLOCK)
+            if not packed:
+                raise EOFError("it ends within a stream")
+        yield stream.decompress(packed, _BLOCK)
+        packed = b""
 
 
 @contextlib.contextmanager

@@ -48,7 +48,7 @@ def open_text(file: Location, encoding: str) -> Iterator[tuple[Any, str]]:
     An encoding with other line ends than ASCII's, such as UTF-16, is converted to UTF-8 for that.
     """
     with open_plain(file) as (stream, head):
-        encoding = _marked_encoding(head) or canonical(encoding)
+        encoding = marked_encoding(head) or canonical(encoding)
         if "\n".encode(encoding) == b"\n":
             _refuse_binary(file, head)
             yield stream, encoding
@@ -90,7 +90,7 @@ def canonical(encoding: str) -> str:
     return name
 
 
-def _marked_encoding(head: bytes) -> str | None:
+def marked_encoding(head: bytes) -> str | None:
     for encoding in _ENCODINGS_WITH_A_MARK:
         if head.startswith("\ufeff".encode(encoding)):
             return encoding

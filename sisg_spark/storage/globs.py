@@ -1,4 +1,4 @@
-"""Expanding Hadoop's patterns for paths (*, ?, [a-z] and {a,b}), and ** for any depth."""
+"""Expanding Hadoop's patterns for paths (*, ?, [a-z], [^a] and {a,b}), and ** for any depth."""
 
 import re
 from collections.abc import Iterator
@@ -26,7 +26,8 @@ def expand(pattern: Location) -> list[Location]:
 
 def is_hidden(name: str) -> bool:
     """Whether Spark skips this name. It does not skip a partition's, such as _day=1."""
-    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+    is_being_uploaded = name.endswith("._COPYING_")  # by `hdfs dfs -put`
+    return is_being_uploaded or name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
 def is_bookkeeping(name: str) -> bool:
@@ -65,5 +66,5 @@ def _match(place: Location, parts: list[str]) -> Iterator[Location]:
             continue
         if part == "**":
             yield from _match(place / entry.name, parts)
-        elif entry.name == part or fnmatchcase(entry.name, part):
+        elif entry.name == part or fnmatchcase(entry.name, part.replace("[^", "[!")):
             yield from _match(place / entry.name, rest)

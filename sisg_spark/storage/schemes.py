@@ -21,11 +21,10 @@ KINDS = [S3, GCS, AZURE, HDFS]
 
 Pairs = tuple[tuple[str, str], ...]  # A store's options, in a form that can be hashed.
 
-# A scheme has at least two letters, since one letter is a drive on Windows.
-_URI = re.compile(
-    r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]+):(?://(?P<authority>[^/]*)|(?=/))(?P<path>.*)", re.DOTALL
-)
-_PASSWORD = re.compile(r"://[^/:@\[]*:(?!\d*(/|$)).*@")  # Digits alone after the colon are a port.
+# One letter is a drive on Windows. JDBC's schemes have several parts.
+_SCHEME = r"(?:jdbc:)?[A-Za-z][A-Za-z0-9+.-]+"
+_URI = re.compile(rf"(?P<scheme>{_SCHEME}):(?://(?P<authority>[^/]*)|(?=/))(?P<path>.*)", re.DOTALL)
+_PASSWORD = re.compile(r"://[^/:@\[]*:(?!\d+(/|$)).*@")  # Digits alone after the colon are a port.
 _SIGNATURE = re.compile(r"\?(.*&)?(sig|(x-amz-|x-goog-)?signature)=", re.IGNORECASE)
 # pyarrow takes these as options. Here they would silently become part of a file's name.
 _CLIENT_OPTION = re.compile(r"\?(?:.*&)?(endpoint_override|region|scheme)=")
@@ -90,7 +89,7 @@ def _cached_connection(store: str, pairs: Pairs, _process: int) -> Store:
         return LocalStore()
     kind = kind_of(store)
     if not kind:
-        raise _unknown_scheme(store)
+        raise _unknown_scheme(store.partition("://")[0])
     require(f"Opening {store}", *kind.libraries)
     options = dict(pairs)
     if not kind.secrets_in(options):  # As after `without_secrets`.
@@ -119,18 +118,18 @@ def _authority(store: str) -> str:
 
 
 def _remote_path(uri: re.Match[str], conf: Conf) -> ParsedPath:
-    text = uri.string
+    """The errors quote little of the path, since a secret can be hidden in many ways."""
     scheme = uri["scheme"].lower()
     kind = _kind_with_scheme(scheme)
     if not kind:
-        raise _unknown_scheme(text)
+        raise _unknown_scheme(scheme)
     if scheme in kind.aliases:
         scheme = kind.schemes[0]
 
     authority = uri["authority"] or _default_authority(kind, conf)
     if not re.fullmatch(kind.authority_pattern, authority):
         form = f"{uri['scheme']}://{kind.authority_form}/PATH"
-        raise UsageError(f"{text} names no store. Write {form}{kind.authority_hint}.")
+        raise UsageError(f"A path names no store. Write {form}{kind.authority_hint}.")
     client_option = _CLIENT_OPTION.search(uri["path"])
     if client_option:
         raise UsageError(
@@ -151,17 +150,19 @@ def _default_authority(kind: StoreKind, conf: Conf) -> str:
     return default["authority"] or ""
 
 
-def _unknown_scheme(text: str) -> UsageError:
+def _unknown_scheme(scheme: str) -> UsageError:
     known = ", ".join(f"{kind.schemes[0]}://" for kind in KINDS)
     return UsageError(
-        f"Cannot open {text}: its scheme is unknown. Use {known}, dbfs:/ or a local path."
+        f"A path starts with {scheme}://, and that scheme is unknown. "
+        f"Use {known}, dbfs:/ or a local path."
     )
 
 
 def _file_uri(authority: str, path: str) -> ParsedPath:
     if authority not in ("", "localhost"):  # Someone wrote file://data/x for a relative path.
         path = authority + path
-    if not os.path.lexists(path):  # A file's real name may contain a percent sign.
+    escaped_part = re.match(r".*%[^/]*", path)
+    if escaped_part and not os.path.lexists(escaped_part[0]):  # A real name may have a % too.
         path = unquote(path)
     return _local_path(path)
 

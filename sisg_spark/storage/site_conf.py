@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 from sisg_spark.errors import UsageError
 
 EMRFS_FOLDER = Path("/usr/share/aws/emr/emrfs/conf")
-_SPARK_LINE = re.compile(r"^\s*spark\.hadoop\.([^\s=]+)[ \t=]+(.*?)\s*$", re.MULTILINE)
-# A value may refer to another setting as ${name}, and to a variable as ${env.NAME}.
-_REFERENCE = re.compile(r"\$\{(?P<is_variable>env\.)?(?P<name>[^}]+)\}")
+_SPARK_LINE = re.compile(r"^\s*spark\.hadoop\.([^\s=:]+)[ \t=:]+(.*?)\s*$", re.MULTILINE)
+# A value may refer to another setting as ${name}, and to a variable as ${env.NAME:-default}.
+_REFERENCE = re.compile(r"\$\{(?P<is_variable>env\.)?(?P<name>[^}]+?)(:-(?P<default>[^}]*))?\}")
+_INCLUDE = "{http://www.w3.org/2001/XInclude}include"
 
 
 def site_conf(key: str) -> str | None:
@@ -22,6 +23,8 @@ def site_conf(key: str) -> str | None:
 
     def resolve(reference: re.Match[str]) -> str:
         values = os.environ if reference["is_variable"] else settings
+        if reference["default"] is not None:
+            return values.get(reference["name"]) or reference["default"]
         return values.get(reference["name"], reference[0])
 
     return _REFERENCE.sub(resolve, settings.get(key, "")) or None
@@ -55,10 +58,23 @@ def _read_xml(file: Path) -> dict[str, str]:
         tree = ElementTree.parse(file)
     except ElementTree.ParseError as error:
         raise UsageError(f"Cannot read Hadoop's settings in {file}: {error}") from None
-    settings = {}
-    for element in tree.iter("property"):
-        name = element.findtext("name", "").strip()
-        settings[name] = element.findtext("value", "").strip()
+    return _settings_in(tree.getroot(), file)
+
+
+def _settings_in(element: ElementTree.Element, file: Path) -> dict[str, str]:
+    if element.tag == "property":
+        name, value = (element.findtext(key, element.get(key, "")) for key in ("name", "value"))
+        return {name.strip(): value.strip()}
+    if element.tag == _INCLUDE:
+        included = file.parent / element.get("href", "").removeprefix("file:")
+        if os.access(included, os.R_OK):
+            return _read_xml(included)
+        has_fallback = len(element) > 0
+        if not has_fallback:
+            raise UsageError(f"Cannot read Hadoop's settings in {included}, which {file} includes.")
+    settings: dict[str, str] = {}
+    for child in element:
+        settings |= _settings_in(child, file)
     return settings
 
 
@@ -66,4 +82,5 @@ def _read_spark_defaults(file: Path) -> dict[str, str]:
     """Return the `spark.hadoop.*` settings, without that prefix."""
     if not os.access(file, os.R_OK):
         return {}
-    return dict(_SPARK_LINE.findall(file.read_text("utf-8", "replace")))
+    lines = _SPARK_LINE.findall(file.read_text("utf-8", "replace"))
+    return {name: re.sub(r"\\(\W)", r"\1", value) for name, value in lines}  # as in "https\://"

@@ -40,6 +40,7 @@ def listed(tmp_path):
         ("**/*", NAMES[:4]),
         ("*.txt", ["a.txt"]),
         ("day=?", NAMES[2:4]),
+        ("day=[^1]", NAMES[3:4]),
         ("**/*.txt", ["a.txt", *NAMES[2:4]]),
         ("{a.txt,day=1}", ["a.txt", "day=1/c.txt"]),
         ("_temporary/e.txt", ["_temporary/e.txt"]),
@@ -55,6 +56,11 @@ def test_hidden_text_and_notes_are_mentioned_but_bookkeeping_is_not(listed, tmp_
     assert listed(".") == NAMES[:4]
     assert sorted(file.name for file in listed.skipped) == ["README.md", "SHA256SUMS", "e.txt"]
     assert "README.md" in listed(".", "README.md")
+
+
+def test_a_file_that_is_being_uploaded_is_skipped(listed, tmp_path):
+    (tmp_path / "f.txt._COPYING_").write_text("half of a te")
+    assert listed(".") == listed("*") == NAMES[:4]
 
 
 def test_a_file_is_read_once_however_it_is_named(listed, tmp_path):

@@ -153,3 +153,17 @@ def test_a_file_outlives_being_moved_or_copied_onto_itself(place):
     with contextlib.suppress(FileExistsError):  # as HDFS answers
         (place / "file").move(place / "file")
     assert (place / "file").read() == b"file"
+
+
+@pytest.mark.parametrize("new_size", [5, 100])
+def test_an_open_file_is_never_mixed_with_the_one_that_replaces_it(place, new_size):
+    file = place.make_folder() / "file"
+    file.write(b"a" * 100)
+    with file.open() as source:
+        source.read(10)
+        file.write(b"b" * new_size)
+        try:
+            rest = source.read(90)
+        except OSError:
+            return
+    assert rest == b"a" * 90

@@ -130,3 +130,18 @@ def test_a_secret_in_a_path_is_refused_and_not_repeated(name):
     with pytest.raises(SisgError, match="password or a signature") as refusal:
         Location.of(name, {}.get)
     assert "hid" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["s3a://key:/hid@bucket/a", "s3a://key:12/hid@bucket/a", "jdbc:mysql://host/db?password=hid"],
+)
+def test_no_refusal_of_a_path_repeats_a_secret(name):
+    with pytest.raises(SisgError) as refusal:
+        Location.of(name, {}.get)
+    assert "hid" not in str(refusal.value)
+
+
+def test_a_folder_with_a_percent_sign_in_its_name_is_not_unquoted(tmp_path):
+    (tmp_path / "a%20b").mkdir()
+    assert Location.of(f"file://{tmp_path}/a%20b/new").path == f"{tmp_path}/a%20b/new"

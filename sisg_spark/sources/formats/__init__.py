@@ -12,6 +12,7 @@ from sisg_spark.sources.formats.csv_reader import CsvReader
 from sisg_spark.sources.formats.text import Reader
 from sisg_spark.sources.formats.wikipedia import WikipediaReader
 from sisg_spark.storage.compressed import SUFFIXES, open_plain
+from sisg_spark.storage.decoding import marked_encoding, to_utf8
 from sisg_spark.storage.location import Location
 
 
@@ -32,7 +33,7 @@ FORMATS = {
     "wikipedia": Format(("xml",), rb"(<\?xml[^>]*>\s*)?<mediawiki ", reader=WikipediaReader),
     "jsonl": Format(
         ("json", "ndjson"),
-        rb'(\xef\xbb\xbf)?\s*\{ *"[^"\n]+" *:',
+        rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"[^"\n]+" *:',
         loader="json_loader",
     ),
     "parquet": Format(
@@ -93,6 +94,9 @@ def _named(word: str) -> str | None:
 
 def _by_signature(file: Location) -> str:
     with open_plain(file) as (_, head):
+        encoding = marked_encoding(head)
+        if encoding:
+            head, _ = to_utf8(head, encoding)
         for name, candidate in FORMATS.items():
             if candidate.signature and re.match(candidate.signature, head):
                 return name

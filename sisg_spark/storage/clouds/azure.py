@@ -47,7 +47,8 @@ def _read_options(authority: str, conf: Conf) -> Options:
 
 def _credentials(container: str, setting: Conf) -> Options:
     """Return the kind of credentials that `account.auth.type` names, or else the first one set."""
-    sas_token = setting("sas.fixed.token") or setting(f"sas.{container}")
+    sas_names = [f"sas.fixed.token.{container}", "sas.fixed.token", f"sas.{container}"]
+    sas_token = first_setting(setting, sas_names)
     by_auth_type = {
         "SharedKey": options_that_are_set(account_key=setting("account.key")),
         "SAS": options_that_are_set(sas_key=sas_token),

@@ -76,18 +76,20 @@ class ObjectStore:
                 files.append(_file_entry(described, name))
         return files + [_folder_entry(name) for name in folders]
 
-    def read(self, path: str, start: int, size: int | None) -> bytes:
+    def read(self, path: str, start: int, size: int | None, e_tag: str | None = None) -> bytes:
         if size is None:
             with self._errors(path):
                 return bytes(self._client.get(_key(path)).bytes())
         parts = steps(range(start, start + size), PART_BYTES)
         streams = _PARTS_AT_ONCE if size > PART_BYTES else 0
-        return b"".join(in_parallel(partial(self._read_range, path), parts, streams))
+        return b"".join(in_parallel(partial(self._read_range, path, e_tag), parts, streams))
 
     def open(self, path: str) -> pa.NativeFile:
+        """If the object is replaced while it is open, a read fails, and never mixes the two."""
         with self._errors(path):
-            size = self._client.head(_key(path))["size"]
-        return pa.PythonFile(RangeReader(partial(self.read, path), size), "r")
+            described = self._client.head(_key(path))
+        fetch = partial(self.read, path, e_tag=described["e_tag"])
+        return pa.PythonFile(RangeReader(fetch, described["size"]), "r")
 
     @contextlib.contextmanager
     def create(
@@ -170,10 +172,16 @@ class ObjectStore:
             return _file_entry(self._client.head(_key(path)), path.rpartition("/")[2])
         return None
 
-    def _read_range(self, path: str, part: range) -> Any:
-        with contextlib.suppress(EOFError), self._errors(path):
-            return self._client.get_range(_key(path), start=part.start, end=part.stop)
-        return b""
+    def _read_range(self, path: str, e_tag: str | None, part: range) -> Any:
+        try:
+            with self._errors(path):
+                answer = self._client.get(_key(path), options={"range": (part.start, part.stop)})
+                found_tag, content = answer.meta["e_tag"], answer.bytes()
+        except EOFError:
+            found_tag, content = None, b""
+        if e_tag and found_tag != e_tag:
+            raise OSError(errno.ESTALE, "It changed while it was read", self._failures.url + path)
+        return content
 
     @contextlib.contextmanager
     def _errors(self, path: str) -> Iterator[None]:

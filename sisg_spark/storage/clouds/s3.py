@@ -1,9 +1,11 @@
 """Amazon S3, and servers that speak its protocol, set up from Hadoop's `fs.s3a.*` settings."""
 
+import re
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
+from sisg_spark.errors import UsageError
 from sisg_spark.storage.clouds import encryption
 from sisg_spark.storage.clouds.client import open_store
 from sisg_spark.storage.clouds.failures import Failures
@@ -20,6 +22,7 @@ REMEDY = (
     "AWS profile or AWS_ACCESS_KEY_ID that may use it."
 )
 _SPARKS_DEFAULT_ENDPOINT = "s3.amazonaws.com"  # Spark 3.5 fills this in if the user gave none.
+_REGION_IN_HOST = re.compile(r"[.-]([a-z]{2}(-[a-z]+)+-\d+)\.(vpce\.)?amazonaws\.com")
 
 
 def _read_options(bucket: str, conf: Conf) -> Options:
@@ -89,7 +92,15 @@ def _find_region(bucket: str, endpoint: str | None) -> str:
 
     if endpoint and ".amazonaws.com" not in endpoint:
         return "us-east-1"
-    return str(resolve_s3_region(bucket))
+    named = _REGION_IN_HOST.search(endpoint or "")
+    if named:  # The public service knows no bucket in China or GovCloud.
+        return named[1]
+    try:
+        return str(resolve_s3_region(bucket))
+    except OSError as error:
+        if "not found" not in str(error):
+            raise
+        raise UsageError(f"s3://{bucket} does not exist. Check its name.") from None
 
 
 def _spark_options(options: Options) -> dict[str, str]:

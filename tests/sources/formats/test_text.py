@@ -32,6 +32,7 @@ FORMS = {
     "colour codes": CLEAN.replace("cello", "\x1b[1;32mcello\x1b[0m").encode(),
     "UTF-32": CLEAN.encode("utf-32"),
     **{f"U+{ord(space):04X}": CLEAN.replace(" ", space).encode() for space in "\0\xa0\u2009\u3000"},
+    "padded xz": b"".join(lzma.compress(x.encode()) + bytes(4) for x in (CLEAN[:77], CLEAN[77:])),
     "gzip of UTF-16": gzip.compress(CLEAN.encode("utf-16")),
     **{
         f"two {name} members": pack(CLEAN.encode()[:777]) + pack(CLEAN.encode()[777:])
@@ -110,6 +111,13 @@ def test_only_a_mark_comes_before_the_encoding_that_is_named(tmp_path):
 def test_a_truncated_archive_is_named(tmp_path, pack):
     with pytest.raises(SisgError, match="text is a truncated or damaged"):
         read(tmp_path, pack(CLEAN.encode())[:-30])
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+def test_damage_in_a_later_member_is_named(tmp_path, pack):
+    whole = pack(CLEAN.encode())
+    with pytest.raises(SisgError, match="text is a truncated or damaged"):
+        read(tmp_path, whole + whole[:100] + bytes([whole[100] ^ 1]) + whole[101:])
 
 
 @pytest.mark.parametrize(
