@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from sisg_spark.corpus.reading import Reading
 from sisg_spark.errors import UsageError
 from sisg_spark.settings import suggestion
 
@@ -26,6 +27,15 @@ class Column(NamedTuple):
 
     def __str__(self) -> str:
         return ".".join(self.path)
+
+
+def text_and_label(
+    columns: list[Column], reading: Reading, source: object, not_text: Collection[str] = ()
+) -> tuple[list[Column], Column | None]:
+    if reading.label is None:
+        return choose_columns(columns, reading.column, source, not_text), None
+    label = choose_label(columns, reading.label, source)
+    return choose_columns(columns, reading.column, source, [*not_text, str(label)]), label
 
 
 def choose_columns(

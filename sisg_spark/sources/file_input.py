@@ -122,7 +122,8 @@ def _read_ourselves(
     frame = scanned.with_inferred_types() if reading.where else scanned.strings
     if needs_partitions or filters_partitions:
         frame = chosen.partitions.added_to(frame)
-    rows = Rows(frame.drop(FILE), chosen.name, chosen.description)
+    written_label = scanned.written_label if reading.where else None
+    rows = Rows(frame.drop(FILE), chosen.name, chosen.description, written_label=written_label)
     reading = replace(reading, column=(*scan.reading.column, *scan.asked_partitions))
     stats = read_frame(cluster, rows, reading, folder)
     stats.add(scanned.invalid_bytes())

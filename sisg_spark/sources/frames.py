@@ -16,16 +16,17 @@ from sisg_spark.corpus.input_stats import InputStats
 from sisg_spark.corpus.labels import label_lists, labelled_rows, whole_texts
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.errors import UsageError
-from sisg_spark.sources.columns import BYTES, IDS, TEXT, Column, choose_columns, choose_label
+from sisg_spark.sources.columns import BYTES, IDS, TEXT, Column, text_and_label
 from sisg_spark.sources.filters import filtered
 from sisg_spark.sources.formats.json_rewrite import ARRAY_OF_STRINGS
 from sisg_spark.spark.cluster import Batches, Cluster
 from sisg_spark.storage.location import Location
+from sisg_spark.text.scripts import rough_word_count
 from sisg_spark.text.strings import as_bytes
 
 READING_JOB = "read the input"
 _SAMPLE_ROWS = 100
-_SENTENCE = re.compile(rb"\S+ +\S+ +\S|[.!?]$")  # three words, or the end of a sentence
+_SENTENCE_END = re.compile(r"\w[.!?\u3002\uff01\uff1f]+$")
 
 
 class Rows(NamedTuple):
@@ -35,6 +36,8 @@ class Rows(NamedTuple):
     partitions: Collection[str] = ()  # columns that are the text only if --column names them
     # Spark gives NULL for a column that a file lacks, so there a NULL is worth a warning.
     counts_nulls: bool = False
+    # A column with the label as the file spells it, if the label's own was given a type.
+    written_label: str | None = None
 
 
 class _TextColumn(NamedTuple):
@@ -48,10 +51,11 @@ class _TextColumn(NamedTuple):
 def read_frame(cluster: Cluster, rows: Rows, reading: Reading, folder: Location) -> InputStats:
     if rows.frame.isStreaming:
         raise UsageError("Training needs a batch DataFrame, and this one is streaming.")
-    all_columns = columns_of(rows.frame.schema)
-    label = None if reading.label is None else choose_label(all_columns, reading.label, rows.name)
-    not_text = [*rows.partitions, str(label)] if label else rows.partitions
-    columns = choose_columns(all_columns, reading.column, rows.name, not_text)
+    columns, label = text_and_label(
+        columns_of(rows.frame.schema), reading, rows.name, rows.partitions
+    )
+    if label and rows.written_label:
+        label = Column((rows.written_label,), TEXT)
     frame = filtered(rows.frame, reading.where) if reading.where else rows.frame
 
     selected = []
@@ -148,21 +152,24 @@ def _holds_sentences(frame: DataFrame, column: Column, reading: Reading) -> bool
     sample = frame.where(F.size(arrays) > 0).select(first_items).limit(_SAMPLE_ROWS).collect()
     items = []
     for [array] in sample:
-        items += [bytes(item) for item in array if item]
+        items += [item.decode(errors="replace") for item in array if item]
 
-    phrases = [item for item in items if b" " in item]
     if len(sample) == 1:  # as tokens, these items would be the corpus's only sentence
-        return bool(phrases)
+        return any(" " in item for item in items)
     if reading.is_tokenizer_given:
-        return len(phrases) > len(items) / 2
+        return sum(_is_text(item, least_words=2) for item in items) > len(items) / 2
     # Tokens may hold spaces too, but they repeat, so only distinct sentences are counted.
-    sentences = {phrase for phrase in phrases if _SENTENCE.search(phrase)}
+    sentences = {item for item in items if _is_text(item, least_words=3)}
     if len(sentences) > len(items) / 2:
         raise UsageError(
             f"The column {column} holds arrays of what look like sentences, not tokens. Add "
             "--tokenizer words to read each as a text, or --tokenizer whitespace to keep it whole."
         )
     return False
+
+
+def _is_text(item: str, least_words: int) -> bool:
+    return rough_word_count(item) >= least_words or bool(_SENTENCE_END.search(item))
 
 
 def _tokenise(

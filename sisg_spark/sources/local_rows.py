@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sisg_spark.corpus.labels import labelled_rows
+from sisg_spark.corpus.chunks import decoded
+from sisg_spark.corpus.labels import labelled_rows, whole_texts
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.errors import UsageError
-from sisg_spark.sources.columns import BYTES, IDS, TEXT, Column, choose_columns, choose_label
+from sisg_spark.sources.columns import BYTES, IDS, TEXT, Column, text_and_label
 from sisg_spark.sources.files import DataFile
 from sisg_spark.sources.formats import FORMATS, json_rewrite
 from sisg_spark.sources.formats.text import Reader
@@ -31,6 +32,11 @@ def read_labelled(path: Location, reading: Reading) -> Iterator[pa.Array]:
     if listing.tables:
         raise UsageError(f"{path} is a table, which only Spark reads. Save its rows as Parquet.")
     for files in listing.files:
+        if files.logged_folders:
+            raise UsageError(
+                f"{path} has a log of the files that count, which only Spark reads. "
+                "Save its rows as Parquet."
+            )
         if not FORMATS[files.format].reader:
             for file in files.files:
                 yield _of_table(file, files.format, reading)
@@ -45,14 +51,17 @@ def read_labelled(path: Location, reading: Reading) -> Iterator[pa.Array]:
 def _of_table(data: DataFile, format: str, reading: Reading) -> pa.Array:
     file = data.location
     table = _read_json(data, reading) if format == "jsonl" else _read_columnar(file, format)
-    while any(pa.types.is_struct(field.type) for field in table.schema):
-        table = table.flatten()
+    leaves: dict[Column, pa.Array] = {}
+    for name in table.column_names:
+        leaves |= _leaves((name,), table[name].combine_chunks())
 
-    columns = [_described(field) for field in table.schema]
-    label = None if reading.label is None else str(choose_label(columns, reading.label, file))
-    chosen = choose_columns(columns, reading.column, file, [label] if label else [])
-    texts = [_as_text(table[str(column)].combine_chunks()) for column in chosen]
-    labels = _as_text(table[label].combine_chunks()) if label else None
+    chosen, label = text_and_label(list(leaves), reading, file)
+    texts = []
+    for column in chosen:
+        encoding = reading.encoding if column.holds == BYTES else "utf-8"
+        text, _ = decoded(whole_texts(_as_text(leaves[column])), encoding, f"the column {column}")
+        texts.append(text)
+    labels = _as_text(leaves[label]) if label else None
     if labels is not None and format == "jsonl" and not is_list(labels.type):
         labels = pa.array(map(_labels_in, labels.to_pylist()), pa.list_(pa.string()))
     return labelled_rows(texts, labels)
@@ -111,23 +120,35 @@ def _labels_in(value: str | None) -> list[str | None]:
     return [value]
 
 
-def _described(field: pa.Field) -> Column:
-    kind, is_array = item_type(field.type), is_list(field.type)
-    holds = str(kind)
+def _leaves(path: tuple[str, ...], values: pa.Array) -> dict[Column, pa.Array]:
+    """Return the columns that `frames.columns_of` finds in Spark, with their values."""
+    leaves: dict[Column, pa.Array] = {}
+    if pa.types.is_struct(values.type):
+        for field, inner in zip(values.type, values.flatten(), strict=True):
+            leaves |= _leaves((*path, field.name), inner)
+    elif pa.types.is_struct(item_type(values.type)):
+        for column, items in _leaves(path, values.values).items():
+            column = column._replace(arrays_above=column.arrays_above + 1)
+            leaves[column] = type(values).from_arrays(values.offsets, items)
+    else:
+        leaves[Column(path, _holds(values.type), is_list(values.type))] = values
+    return leaves
+
+
+def _holds(column_type: pa.DataType) -> str:
+    kind = item_type(column_type)
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
-        holds = TEXT
-    elif pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-        holds = BYTES
-    elif is_array and pa.types.is_integer(kind):
-        holds = IDS
-    return Column((field.name,), holds, is_array)
+        return TEXT
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        return BYTES
+    return IDS if is_list(column_type) and pa.types.is_integer(kind) else str(kind)
 
 
 def _as_text(column: pa.Array) -> pa.Array:
     """Write values as Spark does in training."""
     if is_list(column.type):
         return type(column).from_arrays(column.offsets, _as_text(column.values))
-    if _described(pa.field("", column.type)).holds == BYTES:
+    if _holds(column.type) == BYTES:
         return column
     if pa.types.is_floating(column.type):
         numbers = column.to_numpy(zero_copy_only=False)

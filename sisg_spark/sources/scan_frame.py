@@ -28,6 +28,7 @@ _CSV_TYPES = {
     "timestamp": "",
     "boolean": "(?i)^(true|false)$",
 }
+_WRITTEN_LABEL = "__label_as_written"
 
 
 class ScanFrame:
@@ -45,17 +46,23 @@ class ScanFrame:
 
     def with_inferred_types(self) -> DataFrame:
         """Give a CSV's columns the types that Spark would infer. This reads every row."""
-        as_written = self._scan.reading.named_columns
-        names = [name for name in self._scan.names if name not in as_written]
-        if self._scan.reader_type.FIXED_COLUMNS or not names:
-            return self.strings
-        [fits_by_column] = self.strings.agg(*map(_fits_of_column, names)).collect()
+        names = [name for name in self._scan.names if name not in self._scan.reading.column]
         columns = {name: F.col(quoted(name)) for name in self.strings.columns}
+        if self.written_label:
+            columns[_WRITTEN_LABEL] = columns[str(self._scan.reading.label)].alias(_WRITTEN_LABEL)
+        if self._scan.reader_type.FIXED_COLUMNS or not names:
+            return self.strings.select(*columns.values())
+        [fits_by_column] = self.strings.agg(*map(_fits_of_column, names)).collect()
         for name, fits in zip(names, fits_by_column, strict=True):
             if True in fits:
                 first_fitting_type = list(_CSV_TYPES)[fits.index(True)]
                 columns[name] = columns[name].cast(first_fitting_type).alias(name)
         return self.strings.select(*columns.values())
+
+    @property
+    def written_label(self) -> str | None:
+        """The copy that `with_inferred_types` makes of the labels, so that 007 stays 007."""
+        return _WRITTEN_LABEL if self._scan.reading.label in self._scan.names else None
 
     def invalid_bytes(self) -> InputStats:
         """Return the count of the bytes that the readers replaced, once the rows have been read.

@@ -46,6 +46,8 @@ def open_session(
     `if_local` is called next, if this machine will be the only executor.
     """
     check_versions()
+    if not verbose:
+        _silence_failed_queries()
     connect_url = _connect_url(master)
     if connect_url:
         with _connect_session(connect_url) as spark:
@@ -73,6 +75,15 @@ def open_session(
         yield spark
     finally:
         jvm.stop(spark)
+
+
+def _silence_failed_queries() -> None:
+    """PySpark 4 logs them from Python, with the value that made them fail."""
+    with contextlib.suppress(ImportError):
+        from pyspark.logger import PySparkLogger
+
+        for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+            PySparkLogger.getLogger(name).disabled = True
 
 
 def active_session() -> SparkSession:

@@ -4,6 +4,8 @@ Each is the inside of a character class, in a form that `re` and Arrow both read
 part of the stored rules, so they must never change.
 """
 
+import re
+
 _HAN = "\u3005-\u3007\u303b\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _KANA = "\u3041-\u309a\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\uff66-\uff9f"
 
@@ -26,3 +28,12 @@ LEAST_SHARE = 0.001
 # What was decided for a script. One that the corpus lacks has no decision, and is segmented.
 SEGMENTED = "segmented"
 KEPT = "kept"  # The user had segmented the corpus.
+
+_UNSPACED_LETTER = re.compile(f"[{''.join(UNSPACED.values())}]")
+_CLAUSE = re.compile(r"[^\s\u3001\u3002\uff01\uff0c\uff1f]+")  # up to a space or a wide stop
+_LETTERS_FOR_A_WORD = 6  # It is high, so that a compound name is not taken for a sentence.
+
+
+def rough_word_count(text: str) -> int:
+    """Count words well enough to tell a name from a sentence, in any script."""
+    return len(_CLAUSE.findall(text)) + len(_UNSPACED_LETTER.findall(text)) // _LETTERS_FOR_A_WORD

@@ -3,9 +3,11 @@
 import json
 from collections import Counter
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from sisg_spark import Settings
+from sisg_spark import Settings, UsageError
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.evaluation.label_scores import LabelledSet
 from sisg_spark.sources.local_rows import read_labelled
@@ -60,3 +62,17 @@ def test_a_line_that_is_longer_than_a_block_keeps_its_label(tmp_path, monkeypatc
 def test_a_line_of_spaces_is_no_row(tmp_path):
     file = texts.write(tmp_path / "rows.txt", ["__label__a cello", "  ", "piano"])
     assert scored(file, supervised=True).unlabelled == 1
+
+
+def test_scoring_reaches_into_arrays_of_structs_and_follows_the_encoding(tmp_path):
+    turns = [[{"says": b"a caf\xe9"}, {"says": b"yes"}], None, [{"says": b"no"}]]
+    pq.write_table(pa.table({"turns": turns, "team": ["a", "b", "c"]}), tmp_path / "a.parquet")
+    found = scored(tmp_path / "a.parquet", column="turns.says", label="team", encoding="cp1252")
+    assert found.texts.cast(pa.string()).to_pylist() == ["a café yes", "", "no"]
+
+
+def test_scoring_refuses_a_streams_folder_whose_log_it_cannot_read(tmp_path):
+    (tmp_path / "_spark_metadata").mkdir()
+    texts.write(tmp_path / "part-0.txt", ["__label__a cello"])
+    with pytest.raises(UsageError, match="has a log of the files that count"):
+        scored(tmp_path, supervised=True)

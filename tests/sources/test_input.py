@@ -12,7 +12,7 @@ import pytest
 import sisg_spark
 from sisg_spark import SisgError, UsageError
 from tests.support import texts
-from tests.support.commands import sisg
+from tests.support.commands import run, sisg
 from tests.support.reading import sentences_of
 
 pytestmark = pytest.mark.oldest
@@ -169,6 +169,15 @@ def test_a_filter_that_cannot_be_answered_says_why(
         stats_of([tmp_path / "a.csv"], column="text", where=where)
 
 
+@pytest.mark.slow
+def test_a_filter_that_fails_on_a_row_does_not_show_the_row(tmp_path):
+    (tmp_path / "a.csv").write_text("id,text\n1,my private diagnosis\n")
+    paths = "--input", tmp_path / "a.csv", "--output", tmp_path / "model"
+    outcome = run("sisg", "train", *paths, "--where", "text > 3")
+    assert outcome.code == 2
+    assert "diagnosis" not in outcome.out + outcome.err
+
+
 def test_chance_in_a_filter_draws_rows_and_not_files(stats_of, tmp_path):
     (tmp_path / "in" / "day=1").mkdir(parents=True)
     texts.write(tmp_path / "in" / "day=1" / "a.txt", LINES)
@@ -200,6 +209,21 @@ def test_a_frame_that_pandas_saved_is_read(stats_of, clean, tmp_path):
     frame["at"] = frame.seen.dt.time
     frame.set_axis([f"id{n}" for n in frame.index]).to_parquet(tmp_path / "a.parquet")
     assert stats_of([tmp_path / "a.parquet"]).fingerprint == clean
+
+
+def test_a_type_that_spark_lacks_takes_no_other_column_with_it(stats_of, tmp_path):
+    post = pa.struct([("body", pa.string()), ("at", pa.timestamp("ns"))])
+    posts = pa.array([{"body": "a cello", "at": 1}] * 2, post)
+    table = pa.table({"post": posts, "stars": pa.array([1, 200], pa.uint8())})
+    pq.write_table(table, tmp_path / "a.parquet")
+    stats = stats_of([tmp_path / "a.parquet"], label="stars")
+    assert (stats.inputs[0]["columns"], stats.labels) == (["post.body"], {"1": 1, "200": 1})
+
+
+def test_a_filter_compares_labels_as_numbers_and_keeps_their_spelling(stats_of, tmp_path):
+    (tmp_path / "a.csv").write_text("text,stars\na cello,3.50\na drum,1\na piano,04\n")
+    stats = stats_of([tmp_path / "a.csv"], label="STARS", where="stars > 3")
+    assert stats.labels == {"3.50": 1, "04": 1}
 
 
 def test_a_column_of_bytes_follows_the_encoding(stats_of, tmp_path):

@@ -30,6 +30,5 @@ def load(
             raise
     with files.files[0].location.open() as file:
         fields = pq.read_schema(file)
-    supported = [field for field in fields if not _UNSUPPORTED_TYPE.search(str(field.type))]
-    frame = load_files(cluster.spark, files.format, files.files, schema=spark_schema(supported))
-    return frame, InputStats()
+    schema = spark_schema(fields, lambda leaf: not _UNSUPPORTED_TYPE.search(str(leaf)))
+    return load_files(cluster.spark, files.format, files.files, schema=schema), InputStats()

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from sisg_spark.sources.formats.csv_dialect import Record
+from sisg_spark.text.scripts import rough_word_count
 
 UNNAMED = re.compile(r"_c\d+")  # Spark's name for a column that has none
 _MISSING = re.compile(r"|null|none|nan|#?n/?a|\\n", re.IGNORECASE)
@@ -64,7 +65,7 @@ def is_header(names: list[str], below: list[Record], asked: set[str], file: str)
         return True if all(_is_short(name) for name in names) else None
 
     # The first row of a single column could as well be a title, a question or a text.
-    words = len(names[0].split())
+    words = rough_word_count(names[0])
     if not file.startswith("part-"):
         return True if words <= 2 else None
     # Spark wrote this file, and it writes no header unless it is asked to.
@@ -112,10 +113,10 @@ def _is_title_before_a_gap(rows: list[Record]) -> bool:
         return False
     title, header, data = rows
     is_phrase = any(len(cell.split()) > 1 for cell in title.cells)
-    has_one_gap = header.line > title.line + 1 and data.line == header.line + 1
+    has_one_gap = header.line > title.next_line and data.line == header.next_line
     are_names = all(_is_short(cell) and not _NUMBER.fullmatch(cell) for cell in header.cells)
     return is_phrase and has_one_gap and are_names
 
 
 def _is_short(cell: str) -> bool:
-    return len(cell.split()) <= _MOST_NAME_WORDS
+    return rough_word_count(cell) <= _MOST_NAME_WORDS

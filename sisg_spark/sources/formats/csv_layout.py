@@ -90,16 +90,18 @@ def _layout(
     # Titles are at the top, so of two widths that are equally common, the later is the table's.
     widths = Counter(len(row.cells) for row in reversed(rows))
     [(width, _)] = widths.most_common(1)
-    if has_header is not False:
-        rows = rows[csv_header.count_title_rows(rows, width, asked) :]
-    names = csv_header.names_in(rows[0])
+    start = 0 if has_header is False else csv_header.count_title_rows(rows, width, asked)
+    names = csv_header.names_in(rows[start])
+    below = rows[start + 1 :]
     if has_header is None:
-        has_header = csv_header.is_header(names, rows[1:], asked, file_name)
+        has_header = csv_header.is_header(names, below, asked, file_name)
     if has_header:
         names = csv_header.distinct_names(names)
-        return Layout(dialects, names, has_header, data_line=rows[0].next_line, sample=rows[1:])
+        return Layout(dialects, names, has_header, data_line=rows[start].next_line, sample=below)
+    while start and len(rows[start - 1].cells) == width:  # with no header, such a row is data
+        start -= 1
     names = [f"_c{number}" for number in range(max(len(names), width))]
-    return Layout(dialects, names, has_header, data_line=rows[0].line, sample=rows)
+    return Layout(dialects, names, has_header, data_line=rows[start].line, sample=rows[start:])
 
 
 class _Attempt(NamedTuple):

@@ -18,7 +18,7 @@ from pyspark.sql.types import StructType
 from sisg_spark.corpus.reading import Reading
 from sisg_spark.errors import SisgError, UsageError, is_final
 from sisg_spark.sources.arrow_types import spark_schema
-from sisg_spark.sources.columns import choose_columns
+from sisg_spark.sources.columns import text_and_label
 from sisg_spark.sources.frames import Rows, columns_of
 from sisg_spark.sources.tables.detection import USE_SPARK, Table
 from sisg_spark.spark.cluster import Cluster
@@ -44,10 +44,10 @@ def read_with_library(cluster: Cluster, table: Table, reading: Reading) -> Rows:
     with _explained_errors(table):
         snapshot: Snapshot = module.open_snapshot(table.entry)
     schema = spark_schema(snapshot.schema)
-    if not reading.where:  # a filter may need any column, but otherwise only the text is read
+    if not reading.where:  # a filter may need any column, but otherwise only these are read
         columns = columns_of(schema)
-        chosen = choose_columns(columns, reading.column, table.location, snapshot.partitions)
-        needed = {column.path[0] for column in chosen}
+        texts, label = text_and_label(columns, reading, table.location, snapshot.partitions)
+        needed = {column.path[0] for column in (*texts, label) if column}
         schema = StructType([field for field in schema if field.name in needed])
     with _explained_errors(table):
         parts = snapshot.parts(_TASKS_PER_SLOT * cluster.slots)

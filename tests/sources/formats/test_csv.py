@@ -90,6 +90,25 @@ def test_no_row_is_taken_for_a_title_or_lost_with_a_long_first_one(tmp_path):
     assert read(tmp_path, long, name="a.csv", column="text")[1] == {"a b": 300_000, "c d": 1}
 
 
+@pytest.mark.parametrize("above", ["# a b,1\n# c d,2\n", "a b,\nc d,\n"])
+def test_with_no_header_no_row_is_a_title(tmp_path, above):
+    found = read(tmp_path, above + "e f,3\ng h,4\n", name="a.csv", column="_c0")[1]
+    assert found == Counter(["a b", "c d", "e f", "g h"])
+
+
+def test_a_line_break_in_a_name_is_no_gap_below_a_title(tmp_path):
+    content = 'id,"Your comments\n(optional)"\n1-1,Very good\n1-2,Too slow\n'
+    assert read(tmp_path, content, name="a.csv")[1] == Counter(["very good", "too slow"])
+
+
+def test_an_unspaced_sentence_is_no_header_but_an_unspaced_name_is(tmp_path):
+    sentence = "这个水壶烧水很快而且非常安静我们都很喜欢\n"
+    with pytest.raises(SisgError, match="has a header"):
+        read(tmp_path, sentence * 2, name="a.csv")
+    assert read(tmp_path, sentence * 2, name="part-0.csv")[0].rows == 2
+    assert read(tmp_path, "商品评论内容\n" + sentence * 2, name="a.csv")[0].rows == 2
+
+
 def test_a_header_alone_is_an_empty_table(tmp_path):
     assert read(tmp_path, "id,text\n\n", name="a.csv")[0].tokens == 0
     assert read(tmp_path, "id\tday\tstars\ttext\n", name="a.tsv")[0].tokens == 0

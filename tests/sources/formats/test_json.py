@@ -17,6 +17,8 @@ ROWS = [{"id": n, "stars": 4.5, "text": line} for n, line in enumerate(LINES)]
 JSON_LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
 FILES = {
     "part-00000": JSON_LINES,
+    "export": json.dumps(ROWS, indent=1),
+    "utf16-export": JSON_LINES.encode("utf-16"),
     "array.json": json.dumps(ROWS),
     "pretty.json": json.dumps(ROWS, indent=1),
     "pretty-objects.json": "\n".join(json.dumps(row, indent=1) for row in ROWS),
@@ -128,6 +130,20 @@ def test_short_sentences_are_sentences_too(read_json):
     with pytest.raises(SisgError, match="look like sentences"):
         read_json(content)
     assert read_json(content, tokenizer="words").tokens == 7
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        ["Hi!", "My kettle broke, can you help?", "Sure.", "Thanks!"],
+        ["水壶很好。", "送货太慢了。", "我很喜欢。", "不会再买。"],
+    ],
+)
+def test_sentences_with_no_space_are_sentences_too(read_json, items):
+    content = "\n".join(json.dumps({"c": items[n::2]}) for n in range(2))
+    with pytest.raises(SisgError, match="look like sentences"):
+        read_json(content)
+    assert read_json(content, tokenizer="words").ready_made_tokens == 0
 
 
 def test_an_array_of_ids_is_tokens(read_json):

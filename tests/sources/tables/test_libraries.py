@@ -109,3 +109,9 @@ def test_another_format_and_a_damaged_log_are_refused(delta, stats_of):
     (path / "_delta_log").rename(path / ".hoodie")
     with pytest.raises(SisgError, match=r"is a Hudi table.*--table"):
         stats_of([path])
+
+
+@pytest.mark.slow
+def test_a_tables_labels_are_read(table, stats_of):
+    path, _ = table
+    assert stats_of([path], label="id").labels == {"1": 1, "3": 1, "4": 1}
