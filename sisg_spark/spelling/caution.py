@@ -20,6 +20,8 @@ _NEAR_CODE = 6.0
 _UNKNOWN_NEIGHBOUR = 1.0  # for each one in lower case
 _FOREIGN_NEIGHBOUR = 1.5  # more, for each one that is no misspelling either
 _NOT_PROSE = 0.6  # for each neighbour, if none of them is a common word
+_ODD_NEIGHBOUR = 3.0
+_UNUSUAL_TO_USUAL = 0.25  # Prose seldom has a higher ratio.
 
 _BEFORE, _OWN, _AFTER = WINDOW - 1, WINDOW, WINDOW + 1
 
@@ -32,8 +34,10 @@ class Occurrences(NamedTuple):
     is_repeated: Array  # whether its text has the same word again
 
 
-def evidence_needed(pieces: Pieces, is_foreign: Array, words: Occurrences) -> Array:
-    """`is_foreign` says which pieces seem to be of another language."""
+def evidence_needed(
+    pieces: Pieces, is_foreign: Array, is_misspelt: Array, words: Occurrences
+) -> Array:
+    """The arrays say which pieces seem foreign, and which are surely misspelt."""
     windows = words.windows
     neighbours = windows.has(pieces.is_word).sum(axis=1)
     for_lower_case = _ALONE / (1 + neighbours) ** 2
@@ -47,7 +51,20 @@ def evidence_needed(pieces: Pieces, is_foreign: Array, words: Occurrences) -> Ar
     needed += _FOREIGN_NEIGHBOUR * windows.has(is_foreign).sum(axis=1)
     is_prose = windows.has(pieces.is_common).any(axis=1)
     needed += _NOT_PROSE * neighbours * ~is_prose
+    needed += _ODD_NEIGHBOUR * _odd_neighbours(pieces, is_misspelt, windows)
     return needed
+
+
+def _odd_neighbours(pieces: Pieces, is_misspelt: Array, windows: Windows) -> Array:
+    """Count the rare or unknown words beyond those that prose has.
+
+    A large model knows many words of other languages, but only as rare ones.
+    """
+    is_lower_case = windows.has(pieces.is_lower_case & ~is_misspelt)
+    usual = (is_lower_case & windows.has(pieces.is_usual)).sum(axis=1)
+    unusual = is_lower_case.sum(axis=1) - usual
+    expected = 1 + _UNUSUAL_TO_USUAL * usual
+    return np.asarray(np.maximum(unusual - expected, 0))
 
 
 def _for_capital(pieces: Pieces, windows: Windows) -> Array:

@@ -32,6 +32,7 @@ _BLOCK = 2048  # occurrences whose contexts are built at once
 # What a cosine of 1 with the context adds to a candidate's score, and to its evidence.
 _CONTEXT_SCORE = 6.0
 _CONTEXT_EVIDENCE = 4.5
+_SURE_EVIDENCE = 8.0  # Few words of another language look this much like a misspelling.
 
 
 def correct(vectors: Vectors, texts: pa.Array) -> pa.Array:
@@ -82,12 +83,16 @@ class _Suspects(NamedTuple):
         seems_right = self.candidates.evidence.max(axis=1)[self.spellings] < 0
         return self.by_piece.filter(seems_right & ~self.is_capitalised).lengths > 0
 
+    def pieces_with_a_sure_misspelling(self) -> Array:
+        is_sure = self.candidates.evidence.max(axis=1)[self.spellings] > _SURE_EVIDENCE
+        return self.by_piece.filter(is_sure).lengths > 0
+
 
 class _Batch:
     def __init__(self, vectors: Vectors, texts: pa.Array) -> None:
         self._vectors = vectors
         self._speller = _speller(vectors)
-        self._pieces = Pieces(vectors, texts, self._speller.alphabet)
+        self._pieces = Pieces(vectors, texts, self._speller.alphabet, self._speller.usual_words)
         self._suspects = _Suspects.of(self._speller, self._pieces)
 
     def corrected(self) -> pa.Array:
@@ -106,6 +111,7 @@ class _Batch:
         """Yield the place, the suspect and the correction of each occurrence that is misspelt."""
         pieces, suspects = self._pieces, self._suspects
         is_foreign = pieces.has_foreign_letter | suspects.pieces_with_a_foreign_word()
+        is_sure = suspects.pieces_with_a_sure_misspelling()
         has_candidate = suspects.candidates.exist[suspects.spellings]
         by_place = suspects.by_piece.filter(has_candidate).take(pieces.by_text.values)
         all_places = np.repeat(np.arange(len(by_place.lengths)), by_place.lengths)
@@ -118,7 +124,7 @@ class _Batch:
             windows = pieces.windows(places)
             best = self._best_in_context(suspects.spellings[numbers], windows)
             occurrences = Occurrences(windows, suspects.is_capitalised[numbers], is_repeated[block])
-            is_misspelt = best.evidence > evidence_needed(pieces, is_foreign, occurrences)
+            is_misspelt = best.evidence > evidence_needed(pieces, is_foreign, is_sure, occurrences)
             corrections = self._speller.spellings_of(best.take(is_misspelt))
             yield from zip(places[is_misspelt], numbers[is_misspelt], corrections, strict=True)
 

@@ -29,6 +29,7 @@ _CODE = "|".join(
 _LINK = r"://|@|www\."  # It has the signs of code, but stands in prose.
 _ENCLOSED = r"""^[\p{Ps}\p{Pi}"'].*[\p{Pe}\p{Pf}"']\PL*$"""
 _CAPITALISED = r"^\PL*\p{Lu}"
+_LOWER_CASE = r"^\pP*[\p{Ll}\p{Lo}][\pL\pM\pP]*\s*$"
 _ENDS_A_SENTENCE = r"[.!?:]\PL*$|\n"
 _ENDS_IN_A_LETTER = r"[\pL\pM] *$"
 
@@ -48,7 +49,9 @@ class Windows(NamedTuple):
 class Pieces:
     """A place is an index into the pieces of all the texts, in their order."""
 
-    def __init__(self, vectors: Vectors, texts: pa.Array, alphabet: Set[str]) -> None:
+    def __init__(
+        self, vectors: Vectors, texts: pa.Array, alphabet: Set[str], usual_words: int
+    ) -> None:
         self.distinct, self.by_text = spaced_pieces_of(texts)  # A piece keeps the space after it.
         tokens = vectors.split(self.distinct)
         positions = vectors.lexicon.find(tokens.words)[tokens.ids.values]
@@ -59,7 +62,9 @@ class Pieces:
         self.is_word = tokens.ids.lengths > 0
         self.has_unknown_token = tokens.ids.filter(~is_known).lengths > 0
         self.is_common = tokens.ids.filter(is_known & (positions < _COMMON_WORDS)).lengths > 0
+        self.is_usual = tokens.ids.filter(is_known & (positions < usual_words)).lengths > 0
         self.is_code = matches(self.distinct, _CODE) & ~matches(self.distinct, _LINK)
+        self.is_lower_case = matches(self.distinct, _LOWER_CASE)
         self.is_enclosed = matches(self.distinct, _ENCLOSED)
         self.is_capitalised = matches(self.distinct, _CAPITALISED)
         self.ends_a_sentence = matches(self.distinct, _ENDS_A_SENTENCE)

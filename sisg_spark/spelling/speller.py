@@ -31,6 +31,7 @@ _DICTIONARY_WORDS = 500_000  # Rarer words are mostly misspellings themselves.
 _LETTER_MODEL_WORDS = 200_000
 _ALPHABET_WORDS = 20_000
 _SHORTEST_TYPO = 3
+_USUAL_SHARE = 0.9  # The usual words are the most frequent ones, which make up this much text.
 _PLAIN_WORD = rf"^\pL[\pL\pM']{{1,{LONGEST_WORD - 1}}}$"
 _JOINER = re.compile("[-_]|'s$")
 # In these scripts a character is a syllable or a word, or the words' edges are a guess.
@@ -135,6 +136,9 @@ class Speller:
         self._counts = dict(zip(self._positions, counts.tolist(), strict=True))
         self._corpus_size = vectors.counts.sum() / self._rarest
         self._log_unknown_share = math.log(max(unknown_share / _LEAST_UNKNOWN_SHARE, 1))
+
+        shares = np.cumsum(vectors.counts) / vectors.counts.sum()
+        self.usual_words = int(np.searchsorted(shares, _USUAL_SHARE)) + 1
 
         entries = list(self._positions)
         self.alphabet = _alphabet(self._counts)

@@ -114,3 +114,17 @@ def test_a_model_with_only_ranks_and_with_capitals(tmp_path):
     model = imported(tmp_path, ["cart", "card", "London", "東京都庁", "λόγος", "los_angeles"])
     wrong = ["carq", "londn", "london", "東京都府", "λόγγος", "angeles"]
     assert model.correct(wrong) == ["cart", "london", "london", "東京都府", "λόγος", "angeles"]
+
+
+def test_a_word_among_rare_ones_may_be_of_another_language(tmp_path):
+    usual = ["the", "cello", "and", "with", "some", "more"]
+    rare = ["eine", "kleine", "spielt", "heute"]
+    words = [*usual, *map(str, range(2000)), *rare]
+    texts.write(tmp_path / "a.vec", [f"{len(words)} 2", *(f"{word} 1 0" for word in words)])
+    sisg("import", tmp_path / "a.vec", "--output", tmp_path / "model")
+    model = sisg_spark.load(tmp_path / "model")
+    foreign = "the eine kleine celli spielt heute"
+    assert model.correct(["the and with celli some more", foreign]) == [
+        "the and with cello some more",
+        foreign,
+    ]
