@@ -114,4 +114,5 @@ if __name__ == "__main__":
     of_grid.add_argument("--dims", type=int, nargs="+", default=[100, 300])
     of_grid.add_argument("--windows", type=int, nargs="+", default=[5, 10])
     arguments = parser.parse_args()
+    arguments.folder.mkdir(exist_ok=True)
     arguments.action(arguments)
