@@ -132,7 +132,9 @@ class RoundLoop:
         results = [result for wave in waves for result in wave]
         progress = Progress.sum(result.progress for result in results)
         check_loss(progress.mean_loss, self.trainer.untrained_loss)
-        outcome = merge_safely(self.trainer, self.jobs, checkpoint, attempt, results)
+        outcome = merge_safely(
+            self.trainer, self.jobs, checkpoint, attempt, results, self.workspace.delete_weights
+        )
 
         training = [[result.metrics for result in wave] for wave in waves]
         stages = [*training, *outcome.stages]

@@ -2,9 +2,10 @@
 
 import logging
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
-from sisg_spark.training.checkpoint import Checkpoint
+from sisg_spark.training.checkpoint import Checkpoint, State
 from sisg_spark.training.jobs import Jobs
 from sisg_spark.training.metrics import Metrics
 from sisg_spark.training.trainer import Attempt, Merged, Trained, Trainer
@@ -35,7 +36,12 @@ def check_loss(loss: float | None, before: float) -> None:
 
 
 def merge_safely(
-    trainer: Trainer, jobs: Jobs, checkpoint: Checkpoint, attempt: Attempt, results: list[Trained]
+    trainer: Trainer,
+    jobs: Jobs,
+    checkpoint: Checkpoint,
+    attempt: Attempt,
+    results: list[Trained],
+    discard: Callable[[State], None],
 ) -> Outcome:
     """Merge; and while that raises the loss, merge the same deltas nearer to their mean."""
     last_loss, damping = trainer.untrained_loss, 1.0
@@ -54,6 +60,7 @@ def merge_safely(
         is_ok = merged.norm < _MAX_NORM and (loss or 0) < _OVERSHOOT * last_loss
         if is_ok or merged.is_mean:
             break
+        discard(merged.state)  # Or each try would add a copy of the weights to the work folder.
         # Weights next to zero show no curvature, so damping has nothing to multiply.
         damping = damping * _DAMPING_STEP if damping < _MAX_DAMPING else math.inf
         log.info(f"Round {attempt.number + 1} overshot. Merging it again with more damping.")

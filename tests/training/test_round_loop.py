@@ -158,20 +158,26 @@ def test_another_objective_trains_and_resumes(train, tmp_path, monkeypatch, capl
     assert "Resuming after round 3" in caplog.text
 
 
-def test_a_round_that_overshoots_is_merged_again(train, monkeypatch, caplog):
+def test_a_round_that_overshoots_is_merged_again(train, tmp_path, monkeypatch, caplog):
     caplog.set_level("INFO")
     merge = Frequencies.merge
+    tries, still_there = [], []
 
     def overshoots(trainer, jobs, weights, attempt, deltas, damping):
+        if damping == 16:
+            still_there.extend(path for name in tries[-2:] for path in tmp_path.rglob(name))
         if attempt.number == 2 and damping < 10:
             deltas = [1000 * delta for delta in deltas]
-        return merge(trainer, jobs, weights, attempt, deltas, damping)
+        merged = merge(trainer, jobs, weights, attempt, deltas, damping)
+        tries.append(merged.state.outputs[0].name)
+        return merged
 
     monkeypatch.setattr(Frequencies, "merge", overshoots)
     dampings = [record["caution"] for record in train().rounds]
     assert dampings[:3] == [1, 1, 16]
     assert 1 < dampings[4] < dampings[3] < 16
     assert "Round 3 overshot" in caplog.text
+    assert not still_there
 
 
 def test_a_round_that_diverges_is_trained_again_more_gently(train, tmp_path, monkeypatch, caplog):
