@@ -22,7 +22,7 @@ from sisg_spark.model.staging import WORK_SUFFIX, StagingArea, unwritable
 from sisg_spark.ragged import deal
 from sisg_spark.storage.arrays import ArrayFile
 from sisg_spark.storage.location import UNIQUE, Location, unique
-from sisg_spark.storage.parallel import in_parallel
+from sisg_spark.storage.parallel import for_each_in_parallel
 from sisg_spark.storage.records import DamagedRecordError
 from sisg_spark.training.checkpoint import Checkpoint, State
 from sisg_spark.training.checkpoint_file import (
@@ -94,7 +94,7 @@ class Workspace:
         """Delete the files of a merge that no checkpoint names."""
         names = {file.name for file in state.inputs + state.outputs}
         files = [self.folder / state.folder / name for name in names]
-        list(in_parallel(Location.delete, files))
+        for_each_in_parallel(Location.delete, files)
 
     def discard(self) -> None:
         self._lease.check()
